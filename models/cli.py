@@ -1,0 +1,130 @@
+"""The `gazeline-models` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from models.catalogue import Backbone, catalogue, find_model
+from models.commands import evaluate, shared, train
+from models.design import Network
+from models.errors import GazelineError
+from models.terminal import run_command
+
+app = typer.Typer(
+    help="Measure, train and look inside Gazeline's models.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(evaluate.app, name="evaluate")
+app.add_typer(train.app, name="train")
+
+
+@app.command("list")
+def list_models() -> None:
+    """Show the models that can be named, and whether each is ready to run."""
+    for kind in ("gaze", "heads"):
+        for name, entry in catalogue()[kind].items():
+            model = find_model(kind, name)
+            absent = [b for b in Backbone.used_by(model.path.read_bytes()) if not b.path.exists()]
+            state = f"needs {sum(b.bytes for b in absent) / 1e6:.0f} MB" if absent else "installed"
+            size = model.path.stat().st_size / 1e6
+            print(f"{kind:6} {name:8} {size:4.1f} MB  {state:12} {entry['about']}")
+    print("All learnt from data sets meant for research: see docs/model-card.md.")
+
+
+@app.command()
+def fetch(name: Annotated[str, typer.Argument(metavar="NAME|PATH")]) -> None:
+    """Download now what a gaze model would download on first use."""
+    for backbone in Backbone.used_by(find_model("gaze", name).path.read_bytes()):
+        print(backbone.fetch())
+
+
+@app.command()
+def explain(
+    source: Annotated[Path, typer.Argument(metavar="IMAGE|FOLDER")],
+    out: Annotated[
+        Path | None, typer.Option(help="The picture to write; by default NAME-explained.jpg.")
+    ] = None,
+    model: shared.Model = "builtin",
+    detector: shared.Detector = "builtin",
+    device: shared.OnDevice = "auto",
+) -> None:
+    """Draw each person's gaze mask, the saliency, their product and the result.
+
+    For a folder, draw the photos that most excite each saliency unit.
+    """
+    from models.explain import pathway_sheet, unit_sheet
+    from models.follower import GazeFollower
+    from models.images import photos_in, read_image, write_image
+
+    out = out or Path(f"{source.resolve().stem}-explained.jpg")
+    if out.resolve() == source.resolve():
+        raise GazelineError(f"--out would overwrite {source}: choose another name.")
+    follower = GazeFollower(model, device, detector=detector)
+    if source.is_dir():
+        page = unit_sheet(follower.model, photos_in(source))
+    elif people := follower(image := read_image(source)):
+        page = pathway_sheet(follower.model, image, people)
+    else:
+        raise GazelineError(f"No head was found in {source}.")
+    write_image(out, page)
+    print(out)
+
+
+@app.command()
+def compare(
+    train_set: Annotated[Path, typer.Argument(metavar="TRAIN")],
+    test_set: Annotated[Path, typer.Argument(metavar="TEST")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets table.json and the networks.")],
+    network: Annotated[Network, typer.Option(help="The network to train and ablate.")] = "paper",
+    steps: Annotated[int, typer.Option(min=0, help="Per network; 0 for baselines alone.")] = 200,
+    learning_rate: Annotated[float, typer.Option(min=0)] = 3e-4,
+    seed: train.Seed = 0,
+    json: shared.AsJson = False,
+) -> None:
+    """The paper's Table 1: baselines, a network and its ablations, on your data."""
+    shared.require("train", "baselines")
+    from models.data.datasets import read_gaze
+    from models.evaluation.comparison import baseline_rows, network_rows
+    from models.evaluation.gaze import summarise
+    from models.training.loop import Schedule
+
+    learn, test = read_gaze(train_set, "train"), read_gaze(test_set, "test")
+    if both := {case.image.resolve() for case in learn} & {case.image.resolve() for case in test}:
+        raise GazelineError(f"{len(both)} photos are in both TRAIN and TEST, such as {min(both)}.")
+    out.mkdir(parents=True, exist_ok=True)
+    rows = {name: summarise(outcomes) for name, outcomes in baseline_rows(learn, test)}
+    if steps:
+        schedule = Schedule(steps, learning_rate, seed)
+        trained = network_rows(learn, test, network, schedule, out)
+        rows |= {name: summarise(outcomes) | shared.provenance(s) for name, outcomes, s in trained}
+    settings = {"network": network, "steps": steps, "learning_rate": learning_rate, "seed": seed}
+    report = shared.as_json({"rows": rows, "train": train_set.name, "test": test_set.name} | settings)
+    (out / "table.json").write_text(report + "\n")
+    if json:
+        print(report)
+    else:
+        shared.print_scores(rows, f"{len(test)} cases; 95% intervals")
+
+
+@app.command()
+def label(
+    folders: Annotated[list[Path], typer.Argument(help="Folders of photos.")],
+    teacher: Annotated[Path, typer.Option(metavar="FILE", help="A YOLO wholebody25 ONNX model.")],
+    out: Annotated[Path, typer.Option(metavar="FILE.json", help="The label file to write.")],
+) -> None:
+    """Have a teacher mark the heads in photos, for `train heads`."""
+    from models.data.native import write_labels
+    from models.images import photos_in
+    from models.training.head_labels import label_heads
+
+    if out.exists():
+        raise GazelineError(f"{out} exists, and may hold corrected labels: choose another name.")
+    write_labels(out, label_heads([p for folder in folders for p in photos_in(folder)], teacher))
+    print(out)
+
+
+def main() -> None:
+    run_command(app)

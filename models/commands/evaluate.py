@@ -1,0 +1,114 @@
+"""`gazeline-models evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from models.commands import shared
+from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
+from models.errors import GazelineError
+
+app = typer.Typer(help="Score a model on a labelled data set.", no_args_is_help=True)
+
+Dataset = Annotated[Path, typer.Argument(help="A label file, or a data set's folder.")]
+Draw = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Draw the best and worst cases into this folder.")
+]
+
+
+@app.command()
+def gaze(
+    dataset: Dataset,
+    model: shared.Model = "builtin",
+    detector: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|PATH", help="Use detected heads in place of labelled ones."),
+    ] = None,
+    crop_test: Annotated[
+        bool, typer.Option("--crop-test", help="Crop each photo to keep, and to lose, the target.")
+    ] = False,
+    split: Annotated[str, typer.Option(help="Which split of a data set's folder.")] = "test",
+    device: shared.OnDevice = "auto",
+    draw: Draw = None,
+    json: shared.AsJson = False,
+) -> None:
+    """AUC, Dist., Min Dist., angle and in/out AP, with 95% intervals."""
+    from models.data.datasets import read_gaze
+    from models.evaluation import gallery
+    from models.evaluation.crop_test import crop_pairs
+    from models.evaluation.gaze import run_cases, summarise, with_detected_heads
+    from models.inference.detector import HeadDetector
+    from models.inference.gaze import GazeModel
+
+    estimator, cases = GazeModel(model, device), read_gaze(dataset, split)
+    extra: dict[str, Any] = {}
+    if crop_test:
+        total, cases = len(cases), crop_pairs(cases)
+        extra["cases_not_croppable"] = total - len(cases) // 2
+    if detector:
+        finder = HeadDetector(detector, device)
+        pairs = with_detected_heads(finder, cases)
+        extra["cases_not_detected"] = len(cases) - len(pairs)
+        extra["detector"] = shared.provenance(finder.session)
+        cases = [detected for _, detected in pairs]
+    if not cases:
+        raise GazelineError(f"No case of {dataset} is left to score: {_left_out(extra)}.")
+    if detector:
+        extra["labelled_heads"] = summarise(run_cases(estimator, [case for case, _ in pairs]))
+    outcomes = run_cases(estimator, cases)
+    scores = summarise(outcomes)
+    if draw:
+        gallery.draw_gaze(estimator, outcomes, draw)
+    if json:
+        settings = {"dataset": dataset.name, "split": split, "crop_test": crop_test}
+        print(shared.as_json(scores | extra | shared.provenance(estimator.session) | settings))
+        return
+    rows = {estimator.session.model.name: scores, "by highest cell": _by_highest_cell(scores)}
+    if detector:
+        rows["labelled heads"] = extra["labelled_heads"]
+    counts = f"{scores['cases']} cases, {scores['cases_in_frame']} in frame"
+    shared.print_scores(rows, "; ".join(filter(None, [counts, _left_out(extra), "95% intervals"])))
+
+
+@app.command()
+def heads(
+    dataset: Dataset,
+    detector: shared.Detector = "builtin",
+    threshold: Annotated[float, typer.Option(min=0.01, max=1)] = HEAD_THRESHOLD,
+    detector_size: Annotated[int, typer.Option(min=64, max=2048)] = DETECTOR_SIZE,
+    device: shared.OnDevice = "auto",
+    draw: Draw = None,
+    json: shared.AsJson = False,
+) -> None:
+    """AP, recall and precision at IoU 0.5. A gaze data set gives recall alone."""
+    from models.data.datasets import read_heads
+    from models.evaluation import gallery
+    from models.evaluation.heads import run_photos, summarise
+    from models.inference.detector import HeadDetector
+
+    finder = HeadDetector(detector, device, size=detector_size)
+    photos, complete = read_heads(dataset)
+    findings = run_photos(finder, photos, threshold)
+    scores = summarise(findings, complete)
+    if draw:
+        gallery.draw_heads(findings, complete, draw)
+    if json:
+        settings = {"dataset": dataset.name, "threshold": threshold, "detector_size": detector_size}
+        print(shared.as_json(scores | shared.provenance(finder.session) | settings))
+    else:
+        caption = f"{scores['heads']} heads, {scores['photos']} photos; 95% intervals"
+        shared.print_scores({finder.session.model.name: scores}, caption)
+
+
+def _by_highest_cell(scores: dict[str, Any]) -> dict[str, Any]:
+    def renamed(values: dict[str, Any]) -> dict[str, Any]:
+        prefix = "highest_cell_"
+        return {k.removeprefix(prefix): v for k, v in values.items() if k.startswith(prefix)}
+
+    return renamed(scores) | {"intervals": renamed(scores["intervals"])}
+
+
+def _left_out(extra: dict[str, Any]) -> str:
+    counts = {k: v for k, v in extra.items() if k.startswith("cases_")}
+    return ", ".join(f"{count} {key[6:].replace('_', ' ')}" for key, count in counts.items())

@@ -1,0 +1,1 @@
+"""Labelled photos, and readers for the formats that data sets come in."""

@@ -1,0 +1,99 @@
+"""The Python API for single pictures: find the heads, then where each looks."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from models.boxes import Box, Floats, Point, areas
+from models.catalogue import Device
+from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
+from models.errors import GazelineError
+from models.images import Image
+from models.inference.detector import HeadDetector, Heads
+from models.inference.gaze import GazeModel
+
+
+@dataclass(frozen=True, eq=False)
+class Gaze:
+    """One person. Coordinates are fractions of width and height, from the top left."""
+
+    head: Box
+    score: float  # the detector's confidence; 1 for a head that was given
+    point: Point  # where the target is, if it is in the picture
+    in_frame: float  # the probability that it is
+    heatmap: Floats = field(repr=False)  # spans the picture and sums to 1
+
+
+class GazeFollower:
+    """Call it on a BGR picture to get a `Gaze` per person.
+
+    `threshold` is the least score of a head. `detector_size` is the side of a square with as
+    many pixels as the detector sees: raise it for smaller heads. `threads=0` chooses by itself.
+    """
+
+    def __init__(
+        self,
+        model: str | Path = "builtin",
+        device: Device = "auto",
+        *,
+        detector: str | Path = "builtin",
+        threshold: float = HEAD_THRESHOLD,
+        detector_size: int = DETECTOR_SIZE,
+        threads: int = 0,
+    ) -> None:
+        if not 0 < threshold <= 1:
+            raise GazelineError(f"threshold must be above 0 and at most 1, not {threshold}.")
+        self.model = GazeModel(model, device, threads)
+        self.detector = HeadDetector(detector, device, threads, detector_size)
+        self.threshold = threshold
+
+    @property
+    def provider(self) -> str:
+        """Where the models really run: tensorrt, cuda or cpu; both, if they differ."""
+        return "+".join(dict.fromkeys(part.session.device for part in (self.model, self.detector)))
+
+    def __call__(self, image: Image, heads: ArrayLike | None = None) -> list[Gaze]:
+        """`heads`, as rows of x1, y1, x2, y2 in fractions, skips detection."""
+        image = _checked_image(image)
+        found = self.detector(image, self.threshold) if heads is None else _checked_heads(heads)
+        return self.follow(image, found)
+
+    def follow(self, image: Image, heads: Heads) -> list[Gaze]:
+        if not len(heads.boxes):
+            return []
+        heatmaps, in_frame, points = self.model(image, heads.boxes)
+        rows = zip(heads.boxes, heads.scores, points, in_frame, heatmaps, strict=True)
+        return [
+            Gaze(tuple(head.tolist()), float(score), tuple(point.tolist()), float(inside), heatmap)
+            for head, score, point, inside, heatmap in rows
+        ]
+
+
+def _checked_image(image: object) -> Image:
+    if not isinstance(image, np.ndarray):
+        hint = " (cv2.imread gives None for a file that it cannot read)" if image is None else ""
+        raise GazelineError(f"The image must be a NumPy array, not {type(image).__name__}{hint}.")
+    channels = image.shape[2] if image.ndim == 3 else {2: 1}.get(image.ndim)
+    if image.dtype != np.uint8 or channels not in (1, 3, 4) or not image.size:
+        raise GazelineError(
+            f"The image must be uint8 [height, width, 3] in BGR order, "
+            f"not {image.dtype} {list(image.shape)}."
+        )
+    return np.ascontiguousarray(np.dstack([image] * 3) if channels == 1 else image[..., :3])
+
+
+def _checked_heads(heads: ArrayLike) -> Heads:
+    advice = "heads must be rows of x1, y1, x2, y2 in fractions of the picture, with x1 < x2, y1 < y2"
+    try:
+        boxes = np.asarray(heads, np.float32)
+    except (TypeError, ValueError) as error:
+        raise GazelineError(f"{advice}.") from error
+    if boxes.size and boxes.shape[-1:] != (4,):
+        raise GazelineError(f"{advice}, not of shape {list(boxes.shape)}.")
+    boxes = boxes.reshape(-1, 4)
+    valid = (np.abs(boxes - 0.5) <= 1).all(1) & (areas(boxes.clip(0, 1)) > 0)
+    if not valid.all():
+        raise GazelineError(f"{advice}, not {boxes[~valid][0].tolist()}.")
+    return Heads(boxes.clip(0, 1), np.ones(len(boxes), np.float32))

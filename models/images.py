@@ -1,0 +1,86 @@
+"""Reading, writing and resizing BGR pictures."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from models.errors import GazelineError
+
+Image = NDArray[np.uint8]
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+
+
+def read_image(path: Path) -> Image:
+    # Through NumPy, because cv2.imread fails on Windows paths that are not ASCII.
+    data = np.fromfile(path, np.uint8)
+    image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
+    if image is None:
+        raise GazelineError(f"{path} is not a picture that can be read.")
+    return np.asarray(image, np.uint8)
+
+
+@lru_cache(maxsize=1 << 18)
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height as `read_image` would give them, from the file's header alone."""
+    from PIL import ExifTags, UnidentifiedImageError
+    from PIL.Image import open as open_header
+
+    try:
+        with open_header(path) as header:
+            on_its_side = header.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return (header.height, header.width) if on_its_side else header.size
+    except UnidentifiedImageError as error:
+        raise GazelineError(f"{path} is not a picture that can be read.") from error
+
+
+def write_image(path: Path, image: Image) -> None:
+    if path.suffix.lower() not in PHOTO_SUFFIXES:
+        raise GazelineError(f"Cannot write {path}: end its name in .jpg or .png.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    cv2.imencode(path.suffix, image)[1].tofile(path)
+
+
+def photos_in(folder: Path) -> list[Path]:
+    photos = sorted(path for path in folder.rglob("*") if path.suffix.lower() in PHOTO_SUFFIXES)
+    if not photos:
+        raise GazelineError(f"There are no photos in {folder}.")
+    return photos
+
+
+def resize(image: Image, width: int, height: int) -> Image:
+    """Resize without aliasing. Exact halvings, then one linear step: far faster than INTER_AREA."""
+    result: cv2.typing.MatLike = image
+    while True:
+        rows, columns = result.shape[:2]
+        step = (
+            columns // 2 if columns > 2 * width else width,
+            rows // 2 if rows > 2 * height else height,
+        )
+        if step == (columns, rows):
+            return np.asarray(result, np.uint8)
+        result = cv2.resize(result, step, interpolation=cv2.INTER_LINEAR)
+
+
+def warp(image: Image, matrix: NDArray[np.floating], width: int, height: int) -> Image:
+    """Apply a 2 x 3 affine map without aliasing, grey outside the picture.
+
+    The map is between pixel corners: (0, 0) is the top left corner of the top left pixel.
+    """
+    matrix = np.array(matrix, np.float64)
+    scales = np.linalg.norm(matrix[:, :2], axis=0)
+    if scales.min() < 0.5:
+        corners = np.array([[0, 0], [width, 0], [0, height], [width, height]])
+        seen = (corners - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+        limit = np.array(image.shape[1::-1])
+        low = np.floor(seen.min(0)).clip(0, limit - 1).astype(int)
+        high = np.ceil(seen.max(0)).clip(low + 1, limit).astype(int)
+        small = np.maximum(np.round((high - low) * np.minimum(scales * 1.5, 1)), 1).astype(int)
+        image = resize(image[low[1] : high[1], low[0] : high[0]], small[0], small[1])
+        matrix[:, 2] += matrix[:, :2] @ low
+        matrix[:, :2] *= (high - low) / small
+    matrix[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5  # OpenCV counts from pixel centres
+    warped = cv2.warpAffine(image, matrix, (width, height), borderValue=(114, 114, 114))
+    return np.asarray(warped, np.uint8)

@@ -1,0 +1,1 @@
+"""Torch definitions of the networks. Only training and export import this package."""

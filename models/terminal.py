@@ -1,0 +1,44 @@
+"""What every command shares: logs and progress on standard error, and one-line errors."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from models.errors import GazelineError
+
+T = TypeVar("T")
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(message)s", stream=sys.stderr)
+    for package in ("models", "realtime"):
+        logging.getLogger(package).setLevel(logging.INFO)
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """Show a progress bar while `items` is consumed, if someone is watching."""
+    if not sys.stderr.isatty():
+        return items
+    from rich import progress
+    from rich.console import Console
+
+    return progress.track(items, description, total, console=Console(stderr=True), transient=True)
+
+
+def describe(error: GazelineError | OSError) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return " ".join(str(error).splitlines())
+
+
+def run_command(command: Callable[[], object]) -> None:
+    """Run a command line, turning a user's mistake into one line and exit status 1."""
+    start_logging()
+    try:
+        command()
+    except BrokenPipeError:  # as in `gazeline listen | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (GazelineError, OSError) as error:
+        sys.exit(f"Error: {describe(error)}")

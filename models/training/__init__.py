@@ -1,0 +1,1 @@
+"""Labelling, training and export. Needs the `train` extra."""

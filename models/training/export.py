@@ -1,0 +1,190 @@
+"""Torch networks to checked ONNX files, and back again for fine-tuning."""
+
+import json
+import logging
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import Tensor, nn
+from torch.export import Dim
+
+from models.catalogue import Backbone, Kind, ModelFile, find_model
+from models.design import Design
+from models.errors import GazelineError
+from models.images import resize
+from models.inference.detector import LONGEST_SIDE, STRIDE
+from models.inference.gaze import HEADS_PER_RUN
+from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
+from models.networks.detector import DetectorNet
+from models.networks.gaze import GazeNet
+
+log = logging.getLogger(__name__)
+
+TOLERANCE = 1e-3  # of an output's largest value
+HALF = ".half"
+FROZEN = ".vit."
+Inputs = dict[str, Tensor]
+
+
+def export_detector(net: DetectorNet, path: Path, training: dict[str, Any]) -> None:
+    examples = [{"image": _photos(1, *size)} for size in ((192, 128), (320, 224))]
+    ranges = {"image": [[1, STRIDE, STRIDE, 3], [1, LONGEST_SIDE, LONGEST_SIDE, 3]]}
+    info = {"kind": "heads", "training": training, "shape_ranges": ranges}
+    _export(net, path, examples, ["boxes", "scores"], {"image": {1: Dim.AUTO, 2: Dim.AUTO}}, info)
+
+
+def export_gaze(net: GazeNet, path: Path, training: dict[str, Any]) -> None:
+    scene, crop = net.scene.side, net.gaze.side
+    boxes = torch.tensor([[0.3, 0.1, 0.6, 0.4], [0.7, 0.5, 0.8, 0.6], [0.0, 0.6, 0.2, 0.9]])
+    examples = [
+        {
+            "scene": _photos(1, scene, scene),
+            "crops": _photos(count, crop, crop),
+            "heads": boxes[:count],
+            "aspect": torch.tensor([1.5]),
+        }
+        for count in (3, 1)
+    ]
+    people = Dim("people", min=1)
+    varying = {"scene": None, "crops": {0: people}, "heads": {0: people}, "aspect": None}
+    ranges = {
+        name: [[count, *rest] for count in (1, HEADS_PER_RUN)]
+        for name, rest in (("crops", (crop, crop, 3)), ("heads", (4,)))
+    }
+    info = {"kind": "gaze", "design": asdict(net.design), "training": training}
+    info |= {"scene_side": scene, "crop_side": crop, "shape_ranges": ranges}
+    _export(net, path, examples, ["heatmap", "in_frame", "mask", "saliency"], varying, info)
+
+
+def load_detector(name: str) -> DetectorNet:
+    net = DetectorNet()
+    _load_weights(net, _open("heads", name))
+    return net
+
+
+def load_gaze(name: str) -> GazeNet:
+    session = _open("gaze", name)
+    design = Design(**session.info["design"])
+    net = GazeNet(design, pretrained=design.network == "large")
+    _load_weights(net, session)
+    return net
+
+
+def _open(kind: Kind, name: str) -> Session:
+    return Session(find_model(kind, name), kind, "cpu")
+
+
+def _load_weights(net: nn.Module, session: Session) -> None:
+    stored = {
+        tensor.name.removesuffix(HALF): torch.tensor(numpy_helper.to_array(tensor))
+        for tensor in onnx.load(session.model.path, load_external_data=False).graph.initializer
+        if FROZEN not in tensor.name
+    }
+    missing = net.load_state_dict(stored, strict=False).missing_keys
+    if lost := [k for k in missing if FROZEN not in k and not k.endswith("num_batches_tracked")]:
+        if session.info.get("design", {}) == {} or not _is_ablated(session):
+            raise GazelineError(f"{session.model.path} lacks the weights {', '.join(lost[:3])}.")
+    net.eval()
+
+
+def _is_ablated(session: Session) -> bool:
+    """A switched-off pathway is left out of the graph, weights and all."""
+    design = Design(**session.info["design"])
+    return not (design.image and design.head)
+
+
+def _photos(count: int, width: int, height: int) -> Tensor:
+    from skimage import data
+
+    photo = np.ascontiguousarray(data.astronaut()[..., ::-1])
+    return torch.tensor(np.stack([resize(photo[40 * i :], width, height) for i in range(count)]))
+
+
+def _export(
+    net: nn.Module,
+    path: Path,
+    examples: Sequence[Inputs],
+    outputs: list[str],
+    varying: dict[str, Any],
+    info: dict[str, Any],
+) -> None:
+    """Write `path` only if ONNX Runtime agrees with torch on every example."""
+    net.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    halved = {n: p for n, p in net.named_parameters() if p.ndim > 1 and FROZEN not in n}
+    for parameter in halved.values():
+        parameter.data = parameter.data.half().float()
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        # Unoptimised, so that each weight keeps its name; ONNX Runtime folds them as it loads.
+        program = torch.onnx.export(
+            net,
+            tuple(examples[0].values()),
+            output_names=outputs,
+            dynamic_shapes=varying,
+            opset_version=18,
+            optimize=False,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    for item in (*model.graph.node, *model.graph.initializer, *model.graph.input, model.graph):
+        del item.metadata_props[:]  # stack traces, with the paths of the exporting machine
+    del model.graph.value_info[:]
+    _store_as_half(model.graph, halved)
+    _refer_to_backbone(model.graph)
+    helper.set_model_props(model, {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **info})})
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(model.SerializeToString())
+    error = _disagreement(net, Session(ModelFile(path.name, partial), None, "cpu"), examples)
+    if not error <= TOLERANCE:
+        partial.unlink()
+        raise GazelineError(f"The export differs from torch by {error:.1e}, so it was not kept.")
+    partial.replace(path)
+    log.info("Wrote %s; it agrees with torch within %.0e", path, error)
+
+
+def _store_as_half(graph: onnx.GraphProto, names: Iterable[str]) -> None:
+    """Halves the file. The arithmetic stays float32."""
+    for tensor in graph.initializer:
+        if (name := tensor.name) in names:
+            values = numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(numpy_helper.from_array(values, name + HALF))
+            cast = helper.make_node("Cast", [name + HALF], [name], to=onnx.TensorProto.FLOAT)
+            graph.node.insert(0, cast)
+
+
+def _refer_to_backbone(graph: onnx.GraphProto) -> None:
+    """Point frozen weights at their place in the published file, so that we do not ship them."""
+    frozen = [tensor for tensor in graph.initializer if FROZEN in tensor.name]
+    if not frozen:
+        return
+    source = Backbone.all()[0].fetch()
+    with source.open("rb") as file:
+        header_bytes = int.from_bytes(file.read(8), "little")
+        header = json.loads(file.read(header_bytes))
+    for tensor in frozen:
+        entry = header[tensor.name.partition(FROZEN)[2]]
+        if entry["shape"] == list(tensor.dims):  # all but the resampled position embedding
+            start, end = entry["data_offsets"]
+            offset = 8 + header_bytes + start
+            onnx.external_data_helper.set_external_data(tensor, source.name, offset, end - start)
+            tensor.ClearField("raw_data")
+
+
+def _disagreement(net: nn.Module, session: Session, examples: Sequence[Inputs]) -> float:
+    errors = []
+    for inputs in examples:
+        with torch.no_grad():
+            expected = [output.numpy() for output in net(**inputs)]
+        found = session.run(None, {name: value.numpy() for name, value in inputs.items()})
+        pairs = zip(expected, found, strict=True)
+        errors += [np.abs(a - b).max() / max(np.abs(a).max(), 1e-3) for a, b in pairs]
+    return float(np.max(errors))

@@ -1,0 +1,86 @@
+"""Batches for gaze training: views of photos, the people in them, and their labels."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from models.boxes import Floats, areas, centres, sizes
+from models.data.cases import GazeCase, photo_of
+from models.images import image_size, resize, warp
+from models.inference.crops import head_crops
+from models.training.augment import degrade, move_heads, move_points
+from models.training.features import FeatureCache
+from models.training.views import View, random_view
+
+MOST_HEADS = 4  # per view, so that one crowd does not fill a batch
+# For a target outside the picture, the heatmap learns a little of where the line of sight leaves.
+EXIT_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class GazeBatches:
+    pictures: Sequence[Sequence[GazeCase]]
+    size: int
+    sides: tuple[int, int] | None  # of scene and crop, if the network learns from pixels
+    features: FeatureCache | None  # if it, or its teacher, has frozen backbones
+
+    def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
+        batch: dict[str, list[Any]] = defaultdict(list)
+        for owner, index in enumerate(rng.integers(len(self.pictures), size=self.size)):
+            cases = self.pictures[index]
+            view = random_view(cases, image_size(cases[0].image), rng, self.sides is not None)
+            cases, heads = _visible(cases, view, rng)
+            for case, head in zip(cases, heads, strict=True):
+                for name, value in _labels(case, head, view).items():
+                    batch[name].append(np.asarray(value, np.float32))
+                batch["owners"].append(owner)
+            if self.sides:
+                picture = warp(photo_of(cases[0]), view.pixels, *view.size)
+                scene = resize(picture, self.sides[0], self.sides[0])
+                batch["scenes"].append(degrade(scene, rng))
+                batch["crops"] += [degrade(c, rng) for c in head_crops(picture, heads, self.sides[1])]
+            if self.features:
+                batch["scene_features"].append(self.features.scene(cases[0]))
+                batch["sampling_grids"].append(view.sampling_grid.astype(np.float32))
+                batch["head_features"] += [self.features.head(c, view.mirrored) for c in cases]
+        return {name: np.stack(values) for name, values in batch.items()}
+
+
+def _visible(
+    cases: Sequence[GazeCase], view: View, rng: np.random.Generator
+) -> tuple[list[GazeCase], Floats]:
+    """The cases whose heads show, with boxes as loose as a detector's."""
+    pixels = np.stack([case.head for case in cases]) * np.tile(view.photo_size, 2)
+    heads = move_heads(pixels, view.pixels) / np.tile(view.size, 2)
+    shown = areas(heads.clip(0, 1)) / areas(heads)
+    chosen = rng.permutation(np.flatnonzero(shown >= 0.7 * shown.max()))[:MOST_HEADS]
+    heads = heads[chosen].clip(0, 1)
+    extent = np.tile(sizes(heads), 2)
+    grown = np.array([-0.5, -0.5, 0.5, 0.5]) * rng.normal(0, 0.08, (len(heads), 1))
+    heads += extent * (grown + rng.uniform(-0.08, 0.08, heads.shape))
+    return [cases[i] for i in chosen], heads.clip(0, 1).astype(np.float32)
+
+
+def _labels(case: GazeCase, head: Floats, view: View) -> dict[str, Any]:
+    point, direction, inside, weight = centres(head), np.zeros(2), False, 0.0
+    if len(case.gaze):
+        target = move_points(case.gaze.mean(0) * view.photo_size, view.pixels) / view.size
+        sight = target - centres(head)
+        direction = sight * view.size / max(np.linalg.norm(sight * view.size), 1e-6)
+        inside = case.in_frame and bool(np.abs(target - 0.5).max() <= 0.51)
+        room = np.where(sight > 0, 1 - centres(head), centres(head))
+        reach = (room / np.maximum(np.abs(sight), 1e-6)).min()
+        point, weight = (target, 1.0) if inside else (centres(head) + reach * sight, EXIT_WEIGHT)
+    return {
+        "heads": head,
+        "aspect": view.size[0] / view.size[1],
+        "point": point.clip(0, 1),
+        "point_weight": weight,
+        "direction": direction,  # zero for a look at the camera, which has none in the picture
+        "direction_weight": len(case.gaze) > 0 or case.at_camera,
+        "in_frame": inside,
+        "upright": not view.tilted,
+    }

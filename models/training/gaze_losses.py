@@ -1,0 +1,64 @@
+"""What the gaze network learns from its labels, and from a teacher."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from models.networks.gaze import GazeNet, Prediction
+from models.networks.pathways import Placement
+from models.training.loop import Batch
+
+
+@dataclass(frozen=True)
+class GazeLosses:
+    teacher: GazeNet | None = None
+
+    def __call__(self, net: GazeNet, batch: Batch) -> dict[str, Tensor]:
+        result = _predict(net, batch)
+        inside = result.in_frame_logit
+        terms = {
+            "point": (net.readout.loss(result.raw, batch["point"]) * batch["point_weight"]).mean(),
+            "in_frame": functional.binary_cross_entropy_with_logits(inside, batch["in_frame"]),
+        }
+        if net.design.network != "paper":
+            misses = _von_mises(result.sight.direction, batch["direction"])
+            terms["direction"] = (misses * batch["direction_weight"]).mean()
+        if self.teacher is None:
+            return terms
+        with torch.no_grad():
+            lesson = _predict(self.teacher, batch)
+        # The teacher's head features are of the upright crop, so tilted views go by labels alone.
+        upright = batch["upright"]
+        wanted = lesson.raw.log_softmax(-1)
+        heatmap = functional.kl_div(result.raw.log_softmax(-1), wanted, reduction="none", log_target=True)
+        embedding = (result.sight.embedding.float() - lesson.sight.embedding).square().mean(1)
+        in_frame = functional.binary_cross_entropy_with_logits(
+            inside, lesson.in_frame_logit.sigmoid(), reduction="none"
+        )
+        return {name: 0.6 * term for name, term in terms.items()} | {
+            "taught_heatmap": (heatmap.sum(1) * upright).mean(),
+            "taught_embedding": 3 * (embedding * upright).mean(),
+            "taught_in_frame": 0.6 * (in_frame * upright).mean(),
+            "taught_saliency": 5 * (result.saliency.float() - lesson.saliency).square().mean(),
+        }
+
+
+def _predict(net: GazeNet, batch: Batch) -> Prediction:
+    if net.design.network == "large":
+        # Cropping and mirroring the cached maps stands in for doing so to the photo.
+        maps = batch["scene_features"].float()
+        with torch.autocast(maps.device.type, enabled=False):
+            grid = functional.affine_grid(batch["sampling_grids"], list(maps.shape), False)
+            scenes = functional.grid_sample(maps, grid, "bilinear", "border", False)
+        heads = batch["head_features"].float()
+    else:
+        scenes, heads = net.scene.backbone(batch["scenes"]), net.gaze.backbone(batch["crops"])
+    return net.predict(scenes, heads, Placement(batch["heads"], batch["aspect"]), batch["owners"])
+
+
+def _von_mises(predicted: Tensor, wanted: Tensor) -> Tensor:
+    """Negative log likelihood of a direction, the prediction's length being its concentration."""
+    concentration = (predicted.square().sum(1) + 1e-4).sqrt()
+    return torch.special.i0e(concentration).log() + concentration - (predicted * wanted).sum(1)  # type: ignore[no-any-return]

@@ -1,0 +1,104 @@
+"""A training run from labels to an exported model, in a folder of its own."""
+
+import hashlib
+import logging
+import zlib
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+
+from models.data.cases import GazeCase, HeadPhoto, by_picture, photo_id
+from models.data.datasets import Label
+from models.data.native import write_labels
+from models.design import Design
+from models.errors import GazelineError
+from models.networks.detector import DetectorNet
+from models.networks.gaze import GazeNet
+from models.training.detector import Collages, detector_losses
+from models.training.export import export_detector, export_gaze, load_detector, load_gaze
+from models.training.features import FeatureCache
+from models.training.gaze_batches import GazeBatches
+from models.training.gaze_losses import GazeLosses
+from models.training.loop import Schedule, best_device, fit
+
+log = logging.getLogger(__name__)
+
+MODEL, CHECKPOINT, HELD_BACK = "model.onnx", "checkpoint.pt", "held-back.json"
+
+
+def hold_back(labels: Sequence[Label], share: float, out: Path) -> list[Label]:
+    """Write a share of the photos to a label file, always the same ones, and return the rest."""
+    held = [zlib.crc32(photo_id(label.image).encode()) < share * 2**32 for label in labels]
+    if any(held):
+        write_labels(out / HELD_BACK, (label for label, h in zip(labels, held, strict=True) if h))
+    return [label for label, h in zip(labels, held, strict=True) if not h]
+
+
+def train_heads(
+    photos: Sequence[HeadPhoto], out: Path, schedule: Schedule, start: str | None = None
+) -> Path:
+    """Train a detector, from ImageNet's weights or from the model `start`."""
+    recipe = {"labels": _fingerprint(photos), "start": start and Path(start).name}
+    torch.manual_seed(schedule.seed)
+    net = load_detector(start) if start else DetectorNet(pretrained=True)
+    fit(net, Collages(photos), detector_losses, schedule, out / CHECKPOINT, str(recipe))
+    export_detector(net, out / MODEL, recipe | asdict(schedule))
+    return out / MODEL
+
+
+def train_gaze(
+    cases: Sequence[GazeCase],
+    out: Path,
+    schedule: Schedule,
+    start: Design | str,
+    batch_size: int = 16,
+    teacher: str | None = None,
+    cache: Path | None = None,
+) -> Path:
+    """Train a new network of the design `start`, or fine-tune the model of that name."""
+    recipe = {
+        "labels": _fingerprint(cases),
+        "start": Path(start).name if isinstance(start, str) else asdict(start),
+        "teacher": teacher and Path(teacher).name,
+        "batch_size": batch_size,
+    }
+    torch.manual_seed(schedule.seed)
+    net = load_gaze(start) if isinstance(start, str) else GazeNet(start, pretrained=True)
+    master = load_gaze(teacher) if teacher else None
+    if master and (master.design, net.design) != (Design.of("large"), Design.of("builtin")):
+        raise GazelineError("--teacher takes a large model, and teaches the builtin network.")
+    if master and not isinstance(start, str):
+        _inherit(net, master)
+    frozen = net if net.design.network == "large" else master
+    features = None
+    if frozen:
+        features = FeatureCache(cache or out / "features")
+        features.fill(frozen, cases)
+        frozen.to(best_device())
+    sides = None if frozen is net else (net.scene.side, net.gaze.side)
+    batches = GazeBatches(by_picture(cases), batch_size, sides, features)
+    fit(net, batches, GazeLosses(master), schedule, out / CHECKPOINT, str(recipe))
+    export_gaze(net, out / MODEL, recipe | asdict(schedule))
+    return out / MODEL
+
+
+def _inherit(net: GazeNet, teacher: GazeNet) -> None:
+    """Start from the teacher's layers wherever the two networks have the same shape."""
+    own = net.state_dict()
+    net.load_state_dict(
+        {k: v for k, v in teacher.state_dict().items() if k in own and own[k].shape == v.shape},
+        strict=False,
+    )
+
+
+def _fingerprint(labels: Sequence[GazeCase] | Sequence[HeadPhoto]) -> str:
+    if not labels:
+        raise GazelineError("No labels are left to train on.")
+    digest = hashlib.sha256()
+    for label in labels:
+        parts = [label.heads] if isinstance(label, HeadPhoto) else [label.head, label.gaze]
+        digest.update(b"".join([label.image.name.encode(), *(part.tobytes() for part in parts)]))
+    log.info("Training on %d labels", len(labels))
+    return f"{len(labels)}, SHA-256 {digest.hexdigest()[:16]}"
