@@ -79,7 +79,8 @@ class Backbone:
             partial.replace(self.path)
         except (OSError, HTTPException) as error:
             raise GazelineError(
-                f"Cannot download {self.url} ({error}). Fetch it elsewhere and save it as {self.path}."
+                f"Cannot download {self.url} ({error}). "
+                f"Fetch it elsewhere and save it as {self.path}."
             ) from error
         finally:
             partial.unlink(missing_ok=True)
@@ -98,5 +99,5 @@ def find_model(kind: Kind, name: str | Path) -> ModelFile:
     if Path(name).is_file():
         return ModelFile(Path(name).name, Path(name))
     raise GazelineError(
-        f"No {kind} model is called {str(name)!r}: give {', '.join(entries)} or an ONNX file's path."
+        f"No {kind} model is called {str(name)!r}: give {', '.join(entries)} or an ONNX file."
     )

@@ -9,14 +9,9 @@ from models.catalogue import Backbone, catalogue, find_model
 from models.commands import evaluate, shared, train
 from models.design import Network
 from models.errors import GazelineError
-from models.terminal import run_command
+from models.terminal import command_line, run_command
 
-app = typer.Typer(
-    help="Measure, train and look inside Gazeline's models.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+app = command_line("Measure, train and look inside Gazeline's models.")
 app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(train.app, name="train")
 
@@ -101,7 +96,9 @@ def compare(
         trained = network_rows(learn, test, network, schedule, out)
         rows |= {name: summarise(outcomes) | shared.provenance(s) for name, outcomes, s in trained}
     settings = {"network": network, "steps": steps, "learning_rate": learning_rate, "seed": seed}
-    report = shared.as_json({"rows": rows, "train": train_set.name, "test": test_set.name} | settings)
+    report = shared.as_json(
+        {"rows": rows, "train": train_set.name, "test": test_set.name} | settings
+    )
     (out / "table.json").write_text(report + "\n")
     if json:
         print(report)

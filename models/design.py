@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 Network = Literal["builtin", "large", "paper"]
 Readout = Literal["heatmap", "shifted-grids", "grid-5", "grid-10", "point"]
-Ablation = Literal["no-image", "no-position", "no-head", "no-product", "grid-5", "grid-10", "l2-loss"]
+Ablation = Literal[
+    "no-image", "no-position", "no-head", "no-product", "grid-5", "grid-10", "l2-loss"
+]
 
 # The paper's Table 1(b), as changes to a design.
 ABLATIONS: dict[Ablation, dict[str, Any]] = {

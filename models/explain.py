@@ -23,7 +23,11 @@ def pathway_sheet(model: GazeModel, image: Image, people: Sequence[Gaze]) -> Ima
     for number, (person, mask) in enumerate(zip(people, masks, strict=True), 1):
         # Channels stand for different things, so each counts as much as it bears on the result.
         weights = _bearing(mask * saliency, person.heatmap)
-        for title, maps in ("gaze mask", mask), ("saliency", saliency), ("product", mask * saliency):
+        for title, maps in (
+            ("gaze mask", mask),
+            ("saliency", saliency),
+            ("product", mask * saliency),
+        ):
             tiles.append(_spotlight(small, np.tensordot(weights, maps, 1)))
             draw_head(tiles[-1], person.head, colour_of(number))
             draw_text(tiles[-1], title, (0, 0))
@@ -36,7 +40,10 @@ def pathway_sheet(model: GazeModel, image: Image, people: Sequence[Gaze]) -> Ima
 def unit_sheet(model: GazeModel, photos: Sequence[Path], per_unit: int = 5) -> Image:
     """For each saliency unit, the photos that excite it most, lit where they do."""
     peaks = np.stack(
-        [_saliency(model, read_image(photo)).max((1, 2)) for photo in track(photos, "Exciting units")]
+        [
+            _saliency(model, read_image(photo)).max((1, 2))
+            for photo in track(photos, "Exciting units")
+        ]
     )
     tiles = []
     for unit, ranking in enumerate(np.argsort(-peaks, axis=0)[:per_unit].T):

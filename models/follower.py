@@ -58,13 +58,10 @@ class GazeFollower:
         """`heads`, as rows of x1, y1, x2, y2 in fractions, skips detection."""
         image = _checked_image(image)
         found = self.detector(image, self.threshold) if heads is None else _checked_heads(heads)
-        return self.follow(image, found)
-
-    def follow(self, image: Image, heads: Heads) -> list[Gaze]:
-        if not len(heads.boxes):
+        if not len(found.boxes):
             return []
-        heatmaps, in_frame, points = self.model(image, heads.boxes)
-        rows = zip(heads.boxes, heads.scores, points, in_frame, heatmaps, strict=True)
+        heatmaps, in_frame, points = self.model(image, found.boxes)
+        rows = zip(found.boxes, found.scores, points, in_frame, heatmaps, strict=True)
         return [
             Gaze(tuple(head.tolist()), float(score), tuple(point.tolist()), float(inside), heatmap)
             for head, score, point, inside, heatmap in rows
@@ -85,7 +82,9 @@ def _checked_image(image: object) -> Image:
 
 
 def _checked_heads(heads: ArrayLike) -> Heads:
-    advice = "heads must be rows of x1, y1, x2, y2 in fractions of the picture, with x1 < x2, y1 < y2"
+    advice = (
+        "heads must be rows of x1, y1, x2, y2 in fractions of the picture, with x1 < x2, y1 < y2"
+    )
     try:
         boxes = np.asarray(heads, np.float32)
     except (TypeError, ValueError) as error:

@@ -4,9 +4,12 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from models.errors import GazelineError
+
+if TYPE_CHECKING:
+    import typer
 
 T = TypeVar("T")
 
@@ -31,6 +34,17 @@ def describe(error: GazelineError | OSError) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return " ".join(str(error).splitlines())
+
+
+def command_line(summary: str) -> "typer.Typer":
+    import typer
+
+    return typer.Typer(
+        help=summary or None,
+        no_args_is_help=bool(summary),
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
 
 
 def run_command(command: Callable[[], object]) -> None:

@@ -34,7 +34,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a ta
 
 def require(*extras: str) -> None:
     if not all(importlib.util.find_spec(name) for extra in extras for name in EXTRAS[extra]):
-        raise GazelineError(f'This command needs more packages: pip install ".[{",".join(extras)}]"')
+        raise GazelineError(
+            f'This command needs more packages: pip install ".[{",".join(extras)}]"'
+        )
 
 
 def provenance(session: "Session") -> dict[str, str]:

@@ -7,8 +7,9 @@ from typing import TypeVar
 from models.boxes import as_boxes
 from models.data import native, published
 from models.data.cases import GazeCase, HeadPhoto, by_picture, photo_id
-from models.data.rows import json_rows, text_of
+from models.data.rows import json_rows
 from models.errors import GazelineError
+from models.text import text_of
 
 Label = TypeVar("Label", GazeCase, HeadPhoto)
 

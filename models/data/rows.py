@@ -1,7 +1,6 @@
 """Rows of label files, each with the file and line that it came from."""
 
 import csv
-import gzip
 import json
 import math
 import re
@@ -13,14 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from models.errors import GazelineError
-
-
-def text_of(path: Path) -> str:
-    try:
-        data = path.read_bytes()
-        return (gzip.decompress(data) if path.suffix == ".gz" else data).decode("utf-8-sig")
-    except (UnicodeDecodeError, gzip.BadGzipFile, EOFError) as error:
-        raise GazelineError(f"{path} is not UTF-8 text; save it as UTF-8 ({error}).") from error
+from models.text import text_of
 
 
 @contextmanager

@@ -82,7 +82,9 @@ def one_human(cases: Sequence[GazeCase]) -> list[Outcome]:
     for case in cases:
         if case.in_frame and len(case.gaze) > 1:
             errors = []
-            for index, (point, blob) in enumerate(zip(case.gaze, blobs(case.gaze, 0.15), strict=True)):
+            for index, (point, blob) in enumerate(
+                zip(case.gaze, blobs(case.gaze, 0.15), strict=True)
+            ):
                 others = GazeCase(case.image, case.head, case.eye, np.delete(case.gaze, index, 0))
                 errors.append(errors_of(others, blob, point, image_size(case.image)))
             outcomes.append(Outcome(case, case.gaze[0], 0.5, np.mean(errors, axis=0).tolist()))

@@ -19,8 +19,9 @@ from models.training.runs import train_gaze
 log = logging.getLogger(__name__)
 
 
-
-def baseline_rows(train: Sequence[GazeCase], test: Sequence[GazeCase]) -> Iterator[tuple[str, list[Outcome]]]:
+def baseline_rows(
+    train: Sequence[GazeCase], test: Sequence[GazeCase]
+) -> Iterator[tuple[str, list[Outcome]]]:
     inside = [case for case in train if case.in_frame]
     if not inside:
         raise GazelineError("No training case has its target in frame.")

@@ -85,7 +85,9 @@ def intervals(
     _, owner = np.unique([str(photo) for photo in photos], return_inverse=True)
     count, rows, rng = owner.max() + 1, np.arange(len(owner)), np.random.default_rng(0)
     samples = [
-        statistics(rows.repeat(np.bincount(rng.integers(count, size=count), minlength=count)[owner]))
+        statistics(
+            rows.repeat(np.bincount(rng.integers(count, size=count), minlength=count)[owner])
+        )
         for _ in range(RESAMPLES)
     ]
     columns = {name: np.array([sample[name] for sample in samples]) for name in samples[0]}

@@ -45,7 +45,9 @@ class Features:
     def _raw(self, image: Image, heads: Floats) -> Floats:
         pictures = np.vstack([resize(image, SIDE, SIDE)[None], head_crops(image, heads, SIDE)])
         with torch.no_grad():
-            maps = torch.nn.functional.normalize(self.net(torch.from_numpy(pictures))[-1].flatten(1))
+            maps = torch.nn.functional.normalize(
+                self.net(torch.from_numpy(pictures))[-1].flatten(1)
+            )
         position = np.eye(POSITION_CELLS)[position_cells(heads)].reshape(len(heads), -1) / 4
         scene = maps[:1].expand(len(heads), -1)
         return np.hstack([scene.numpy(), maps[1:].numpy(), position]).astype(np.float32)

@@ -35,8 +35,13 @@ class GazeModel:
         self.session = Session(find_model("gaze", model), "gaze", device, threads)
 
     def __call__(self, image: Image, heads: Floats) -> Estimates:
-        heatmaps, in_frame = self._run(["heatmap", "in_frame"], image, heads)
+        heatmaps, in_frame = self.heatmaps(image, heads)
         return Estimates(heatmaps, in_frame, likely_points(heatmaps))
+
+    def heatmaps(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
+        """Each head's heatmap, and the probability that its target is in the picture."""
+        heatmaps, in_frame = self._run(["heatmap", "in_frame"], image, heads)
+        return heatmaps, in_frame
 
     def pathways(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
         """Each head's gaze mask, [n, channels, rows, columns], and the scene's saliency."""

@@ -4,7 +4,7 @@ import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, at import
 
-import onnxruntime  # noqa: E402
+import onnxruntime
 
 onnxruntime.disable_telemetry_events()  # Windows has its own channel
 

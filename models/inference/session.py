@@ -10,6 +10,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stdout
 from io import StringIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -119,7 +120,7 @@ class Session:
             if ranges
         }
         tensorrt = getattr(importlib.util.find_spec("tensorrt_libs"), "origin", None)
-        installed = tensorrt and os.stat(tensorrt).st_mtime_ns
+        installed = tensorrt and Path(tensorrt).stat().st_mtime_ns
         key = f"{self.sha256} {onnxruntime.__version__} {installed} {shapes}"
         folder = platformdirs.user_cache_path("gazeline") / "engines"
         folder /= hashlib.sha256(key.encode()).hexdigest()[:16]

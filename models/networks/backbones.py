@@ -1,6 +1,6 @@
 """Picture encoders. Each takes BGR bytes, [n, height, width, 3], and normalises them itself."""
 
-from typing import Any
+from typing import Any, Self
 
 import timm
 import torch
@@ -26,14 +26,6 @@ class Normalise(nn.Module):
         return (rgb - self.mean) / self.deviation
 
 
-class _FullPrecisionConv(nn.Conv2d):
-    """On a CPU, a depthwise convolution learns five times slower in bfloat16 than in float32."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        with torch.autocast("cpu", enabled=False):
-            return super().forward(input.float()).to(input.dtype)
-
-
 def conv_block(inputs: int, outputs: int, kernel: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False),
@@ -43,7 +35,11 @@ def conv_block(inputs: int, outputs: int, kernel: int = 1) -> nn.Sequential:
 
 
 class MobileNet(nn.Module):
-    """MobileNetV4-Conv-Small, giving feature maps at strides 8, 16 and 32."""
+    """MobileNetV4-Conv-Small, giving feature maps at strides 8, 16 and 32.
+
+    The stem and the depthwise kernels keep their ImageNet weights: they are few, and learning them
+    takes 40% of a training step on a CPU.
+    """
 
     channels = (64, 96, 128)
 
@@ -55,9 +51,15 @@ class MobileNet(nn.Module):
             Normalise(), net.get_submodule("conv_stem"), net.get_submodule("bn1"), blocks[0]
         )
         self.stages = nn.ModuleList(blocks[1:4])
+        self.stem.requires_grad_(False)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-                layer.__class__ = _FullPrecisionConv
+                layer.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.stem.eval()
+        return self
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         maps = [self.stem(pictures)]

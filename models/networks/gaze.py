@@ -85,7 +85,7 @@ class GazeNet(nn.Module):
 
 
 def _room(heads: Tensor, direction: Tensor) -> Tensor:
-    """How far the line of sight runs before it leaves the picture: plain, in heads, and how sure."""
+    """How far the line of sight runs inside the picture: plain, in heads, and how sure."""
     centre, size = (heads[:, :2] + heads[:, 2:]) / 2, heads[:, 2:] - heads[:, :2]
     confidence = (direction.square().sum(1, keepdim=True) + 1e-4).sqrt()
     unit = direction / confidence

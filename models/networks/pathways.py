@@ -67,14 +67,14 @@ class DinoScene(Dino):
 
 
 class DinoHead(Dino):
-    tokens, side = 17, 168
+    tokens, side = 17, 126
 
     def __init__(self, pretrained: bool) -> None:
         super().__init__(self.side, pretrained)
 
     def forward(self, pictures: Tensor) -> Tensor:
         tokens = super().forward(pictures)
-        pooled = functional.avg_pool2d(tokens[:, 1:].transpose(1, 2).unflatten(2, (12, 12)), 3)
+        pooled = functional.avg_pool2d(tokens[:, 1:].transpose(1, 2).unflatten(2, (9, 9)), 3, 2)
         return torch.cat([tokens[:, :1], pooled.flatten(2).transpose(1, 2)], 1)
 
 
@@ -144,10 +144,14 @@ class GazePathway(nn.Module):
         self.mix = nn.Linear(MAP_CHANNELS, MAP_CHANNELS)
         self.register_buffer("cells", torch.tensor(cell_centres(MAP_SIDE, MAP_SIDE)), False)
 
-    def forward(self, tokens: Tensor, placement: Placement) -> Sight:
+    def look(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The embedding and direction, which depend on the crop alone."""
         tokens = self.drop(tokens)
         embedding = self.embed(torch.cat([self.layout(tokens), self.content(tokens).mean(1)], 1))
-        direction = self.direct(embedding).float()
+        return embedding, self.direct(embedding).float()
+
+    def forward(self, tokens: Tensor, placement: Placement) -> Sight:
+        embedding, direction = self.look(tokens)
         query = self.query(torch.cat([self.drop(embedding), 4 * placement.heads - 2], 1))
         gain, shift, bias = query[:, None].chunk(3, -1)
         lifted = self.lift(geometry(self.cells, placement, direction))

@@ -88,16 +88,11 @@ def _load_weights(net: nn.Module, session: Session) -> None:
         if FROZEN not in tensor.name
     }
     missing = net.load_state_dict(stored, strict=False).missing_keys
-    if lost := [k for k in missing if FROZEN not in k and not k.endswith("num_batches_tracked")]:
-        if session.info.get("design", {}) == {} or not _is_ablated(session):
-            raise GazelineError(f"{session.model.path} lacks the weights {', '.join(lost[:3])}.")
+    lost = [k for k in missing if FROZEN not in k and not k.endswith("num_batches_tracked")]
+    design = Design(**session.info.get("design", {}))
+    if lost and design.image and design.head:  # a switched-off pathway is not in the graph
+        raise GazelineError(f"{session.model.path} lacks the weights {', '.join(lost[:3])}.")
     net.eval()
-
-
-def _is_ablated(session: Session) -> bool:
-    """A switched-off pathway is left out of the graph, weights and all."""
-    design = Design(**session.info["design"])
-    return not (design.image and design.head)
 
 
 def _photos(count: int, width: int, height: int) -> Tensor:

@@ -40,7 +40,9 @@ class FeatureCache:
         for start in track(range(0, len(heads), HEADS_PER_BATCH), "Head features"):
             batch = heads[start : start + HEADS_PER_BATCH]
             crops = np.vstack([head_crops(photo_of(c), c.head[None], net.gaze.side) for c in batch])
-            both = [_features(net.gaze.backbone, view) for view in (crops, crops[:, :, ::-1].copy())]
+            both = [
+                _features(net.gaze.backbone, view) for view in (crops, crops[:, :, ::-1].copy())
+            ]
             for case, pair in zip(batch, np.stack(both, 1), strict=True):
                 _store(self._head_path(case), pair)
 

@@ -10,7 +10,7 @@ import numpy as np
 from models.boxes import Floats, areas, centres, sizes
 from models.data.cases import GazeCase, photo_of
 from models.images import image_size, resize, warp
-from models.inference.crops import head_crops
+from models.inference.crops import crop_matrix, head_crops
 from models.training.augment import degrade, move_heads, move_points
 from models.training.features import FeatureCache
 from models.training.views import View, random_view
@@ -18,35 +18,55 @@ from models.training.views import View, random_view
 MOST_HEADS = 4  # per view, so that one crowd does not fill a batch
 # For a target outside the picture, the heatmap learns a little of where the line of sight leaves.
 EXIT_WEIGHT = 0.3
+SCENE_LABELS = ("heads", "aspect", "point", "point_weight", "in_frame")
 
 
 @dataclass(frozen=True)
 class GazeBatches:
+    """`size` scenes with their people, then the people of `lone` more photos with no scene.
+
+    Direction takes the most learning, and a crop alone teaches it at a quarter of the cost.
+    """
+
     pictures: Sequence[Sequence[GazeCase]]
     size: int
+    lone: int
     sides: tuple[int, int] | None  # of scene and crop, if the network learns from pixels
     features: FeatureCache | None  # if it, or its teacher, has frozen backbones
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
         batch: dict[str, list[Any]] = defaultdict(list)
-        for owner, index in enumerate(rng.integers(len(self.pictures), size=self.size)):
-            cases = self.pictures[index]
+        for owner, index in enumerate(rng.integers(len(self.pictures), size=self.size + self.lone)):
+            cases, whole = self.pictures[index], owner < self.size
             view = random_view(cases, image_size(cases[0].image), rng, self.sides is not None)
             cases, heads = _visible(cases, view, rng)
             for case, head in zip(cases, heads, strict=True):
                 for name, value in _labels(case, head, view).items():
-                    batch[name].append(np.asarray(value, np.float32))
-                batch["owners"].append(owner)
+                    if whole or name not in SCENE_LABELS:
+                        batch[name].append(np.asarray(value, np.float32))
+            if whole:
+                batch["owners"] += [owner] * len(cases)
             if self.sides:
-                picture = warp(photo_of(cases[0]), view.pixels, *view.size)
-                scene = resize(picture, self.sides[0], self.sides[0])
-                batch["scenes"].append(degrade(scene, rng))
-                batch["crops"] += [degrade(c, rng) for c in head_crops(picture, heads, self.sides[1])]
+                photo = photo_of(cases[0])
+                if whole:
+                    picture = warp(photo, view.pixels, *view.size)
+                    batch["scenes"].append(degrade(resize(picture, *[self.sides[0]] * 2), rng))
+                    crops = list(head_crops(picture, heads, self.sides[1]))
+                else:
+                    crops = [_lone_crop(photo, head, view, self.sides[1]) for head in heads]
+                batch["crops"] += [degrade(crop, rng) for crop in crops]
             if self.features:
+                batch["head_features"] += [self.features.head(c, view.mirrored) for c in cases]
+            if self.features and whole:
                 batch["scene_features"].append(self.features.scene(cases[0]))
                 batch["sampling_grids"].append(view.sampling_grid.astype(np.float32))
-                batch["head_features"] += [self.features.head(c, view.mirrored) for c in cases]
         return {name: np.stack(values) for name, values in batch.items()}
+
+
+def _lone_crop(photo: np.ndarray, head: Floats, view: View, side: int) -> np.ndarray:
+    """The view's crop of one head, without making the view."""
+    crop = crop_matrix(head * np.tile(view.size, 2).astype(np.float32), side)
+    return warp(photo, crop @ np.vstack([view.pixels, [0, 0, 1]]), side, side)
 
 
 def _visible(

@@ -78,7 +78,8 @@ def train_gaze(
         features.fill(frozen, cases)
         frozen.to(best_device())
     sides = None if frozen is net else (net.scene.side, net.gaze.side)
-    batches = GazeBatches(by_picture(cases), batch_size, sides, features)
+    lone = 2 * batch_size if net.design.head and net.design.network != "paper" else 0
+    batches = GazeBatches(by_picture(cases), batch_size, lone, sides, features)
     fit(net, batches, GazeLosses(master), schedule, out / CHECKPOINT, str(recipe))
     export_gaze(net, out / MODEL, recipe | asdict(schedule))
     return out / MODEL

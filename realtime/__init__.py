@@ -1,0 +1,1 @@
+"""Video in, stream out. Imports nothing, so that `realtime.client` stays light."""

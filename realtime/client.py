@@ -1,0 +1,147 @@
+"""Reading the stream from Python. Imports only pyzmq, msgpack and NumPy.
+
+for frame in subscribe("tcp://127.0.0.1:5556"):
+    for person in frame.people:
+        print(person.id, person.point)
+"""
+
+import time
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import zmq
+
+from realtime import wire
+from realtime.wire import DEFAULT_ADDRESS, Message, Person, StreamError, Target
+
+__all__ = ["Frame", "Message", "Person", "StreamError", "Target", "messages", "subscribe"]
+
+HEATMAP_WAIT_S = 0.05  # it is sent right behind its gaze message, so after this it is lost
+STALL_S = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    people: list[Person]
+    frame: int  # counts every captured frame, so a gap is a frame that was not processed
+    time: float  # Unix seconds at capture
+    size: tuple[int, int]  # width and height in pixels
+    media_time: float | None  # seconds into the file, if the source is one
+    source: str
+    run: str  # changes when the app restarts, and person ids then start again
+    seq: int
+    missed: int  # frames that were published since the last one, and that you did not get
+
+
+def subscribe(
+    address: str = DEFAULT_ADDRESS,
+    *,
+    heatmaps: bool = True,
+    max_lag_s: float | None = 0.2,
+    timeout_s: float | None = None,
+) -> Generator[Frame, None, None]:
+    """Yield each frame, waiting for the app to start and going on through its restarts.
+
+    A reader that falls more than `max_lag_s` behind skips ahead; None keeps every frame.
+    With `timeout_s`, that long with no frame raises TimeoutError.
+    """
+    topics = ("gaze", "heatmap") if heatmaps else ("gaze",)
+    last: Frame | None = None
+    while True:
+        with _connect(address, topics) as socket:
+            for gaze, heatmap in _joined(socket, address, heatmaps, max_lag_s, timeout_s):
+                last = _frame(gaze, heatmap, last)
+                handed_over = time.monotonic()
+                yield last
+                # Full queues keep the oldest messages, so only a new connection is surely fresh.
+                if max_lag_s is not None and time.monotonic() - handed_over > max_lag_s + STALL_S:
+                    break
+
+
+def messages(
+    address: str = DEFAULT_ADDRESS,
+    topics: Sequence[str] = wire.TOPICS,
+    *,
+    timeout_s: float | None = None,
+) -> Generator[Message, None, None]:
+    """Yield every message of those topics as it was sent."""
+    with _connect(address, topics) as socket:
+        while True:
+            _await(socket, address, timeout_s)
+            yield Message.unpack(socket.recv_multipart())
+
+
+@contextmanager
+def _connect(address: str, topics: Sequence[str]) -> Iterator[zmq.Socket]:
+    with zmq.Context.instance().socket(zmq.SUB) as socket:
+        socket.linger = 0
+        for topic in topics:
+            socket.subscribe(topic)
+        try:
+            socket.connect(address)
+        except zmq.ZMQError as error:
+            raise StreamError(f"{address} is not an address like {DEFAULT_ADDRESS}.") from error
+        yield socket
+
+
+def _await(socket: zmq.Socket, address: str, timeout_s: float | None) -> None:
+    if not socket.poll(None if timeout_s is None else round(1000 * timeout_s)):
+        raise TimeoutError(
+            f"Nothing came from {address} in {timeout_s:g} s. Is `gazeline run` streaming there?"
+        )
+
+
+def _joined(
+    socket: zmq.Socket,
+    address: str,
+    heatmaps: bool,
+    max_lag_s: float | None,
+    timeout_s: float | None,
+) -> Iterator[tuple[dict[str, Any], Message | None]]:
+    """The fields of each gaze message, with its heatmap message."""
+    waiting: deque[dict[str, Any]] = deque()
+    maps: dict[tuple[Any, ...], Message] = {}
+
+    def receive() -> None:
+        message = Message.unpack(socket.recv_multipart())
+        if message.topic == "gaze":
+            waiting.append(message.fields)
+        elif message.topic == "heatmap":
+            maps[_key(message.fields)] = message
+
+    while True:
+        while not waiting:
+            _await(socket, address, timeout_s)
+            receive()
+        if max_lag_s is not None:
+            while socket.poll(0):
+                receive()
+            while waiting[-1]["time"] - waiting[0]["time"] > max_lag_s:
+                waiting.popleft()
+        key = _key(waiting[0])
+        while heatmaps and key not in maps and len(waiting) == 1:
+            if not socket.poll(round(1000 * HEATMAP_WAIT_S)):
+                break
+            receive()
+        gaze, heatmap = waiting.popleft(), maps.pop(key, None)
+        for stale in [key for key, old in maps.items() if old.fields["time"] < gaze["time"]]:
+            del maps[stale]
+        yield gaze, heatmap
+
+
+def _key(fields: dict[str, Any]) -> tuple[Any, ...]:
+    return fields["run"], fields["source"], fields["frame"]
+
+
+def _frame(gaze: dict[str, Any], heatmap: Message | None, last: Frame | None) -> Frame:
+    maps = wire.heatmaps_from(heatmap) if heatmap else {}
+    return Frame(
+        people=[wire.person_from(fields, maps.get(fields["id"])) for fields in gaze["people"]],
+        size=tuple(gaze["size"]),
+        media_time=gaze.get("media_time"),
+        missed=gaze["seq"] - last.seq - 1 if last and last.run == gaze["run"] else 0,
+        **{name: gaze[name] for name in ("frame", "time", "source", "run", "seq")},
+    )

@@ -1,0 +1,122 @@
+"""`gazeline doctor`: trying each part as the app would, and naming the remedy for what fails."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from importlib import metadata
+from typing import Literal, NamedTuple
+
+from models.errors import GazelineError
+from models.terminal import describe
+from realtime.live.pipeline import OPEN_S, why_no_display
+from realtime.live.ring import Ring, Ticket
+from realtime.live.worker import Died, Failed, Worker
+from realtime.publisher import Publisher
+from realtime.settings import Settings
+from realtime.video.address import kind_of, printable
+from realtime.video.camera import candidates
+
+SAMPLED_FRAMES = 20
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "note", "problem"]  # a note is a lack that Gazeline can run with
+    subject: str
+    text: str
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    yield _tried("runtime", _runtime)
+    yield _tried("models", lambda: _models(settings))
+    yield from _gpu()
+    yield _tried("stream", lambda: _port(settings))
+    yield (memory := _tried("shared memory", _shared_memory))
+    if memory.verdict == "ok":
+        yield from _sources(settings)
+    if cause := why_no_display():
+        yield Finding("note", "window", f"None, as {cause}. The stream needs none.")
+
+
+def _tried(subject: str, check: Callable[[], str]) -> Finding:
+    try:
+        return Finding("ok", subject, check())
+    except (GazelineError, OSError) as error:
+        return Finding("problem", subject, describe(error))
+
+
+def _runtime() -> str:
+    found = []
+    for package in ("onnxruntime", "onnxruntime-gpu"):
+        with suppress(metadata.PackageNotFoundError):
+            found.append(f"{package} {metadata.version(package)}")
+    if len(found) > 1:
+        raise GazelineError(
+            f"{' and '.join(found)} overwrite each other. Run "
+            "`pip uninstall onnxruntime onnxruntime-gpu`, then install Gazeline again."
+        )
+    return f"{''.join(found)}, with telemetry off"
+
+
+def _models(settings: Settings) -> str:
+    from realtime.people.watcher import Watcher
+
+    watcher = Watcher(settings)
+    watcher.warm_up()
+    return f"{settings.model} and detector {settings.detector} run on {watcher.follower.provider}"
+
+
+def _gpu() -> Iterator[Finding]:
+    from models.inference.session import GPU_REMEDY, why_no_gpu
+
+    if cause := why_no_gpu():
+        yield Finding("note", "GPU", f"Not used: {cause}. {GPU_REMEDY}")
+
+
+def _port(settings: Settings) -> str:
+    Publisher(settings.bind, "doctor").close()
+    return f"{settings.bind} is free"
+
+
+def _shared_memory() -> str:
+    Ring().destroy()
+    return "there is room for the frames"
+
+
+def _sources(settings: Settings) -> Iterator[Finding]:
+    if kind_of(settings.source) != "camera":
+        yield _tried("source", lambda: _sample(settings))
+        return
+    findings = [
+        _tried("camera", lambda name=name: _sample(settings.model_copy(update={"source": name})))  # type: ignore[misc]
+        for name in candidates()
+    ]
+    # One camera shows as several devices, most of which give no picture.
+    working = [finding for finding in findings if finding.verdict == "ok"]
+    yield from working or findings
+    if not findings:
+        yield Finding("note", "camera", "None found. Plug one in, or use --source demo or a file.")
+
+
+def _sample(settings: Settings) -> str:
+    """Measure a source from a process of its own, as a camera can hang."""
+    name, tickets, ring = printable(settings.source), [], Ring()
+    worker = Worker("capture", settings, ring, 0)
+    worker.send("play")
+    deadline_s = time.monotonic() + OPEN_S
+    try:
+        while len(tickets) < SAMPLED_FRAMES and worker.pipe.poll(deadline_s - time.monotonic()):
+            message = worker.receive()
+            if isinstance(message, Ticket):
+                tickets.append(message)
+            elif isinstance(message, Failed | Died):
+                if isinstance(message, Died) and tickets:  # a short file has ended
+                    break
+                raise GazelineError(message.cause)
+    finally:
+        worker.stop()
+        ring.destroy()
+    if not tickets:
+        raise GazelineError(f"No picture comes from {name}. Close any other program that uses it.")
+    span_s = tickets[-1].time_s - tickets[0].time_s
+    rate = f" at {(len(tickets) - 1) / span_s:.0f} fps" if span_s else ""
+    return f"{name} gives {tickets[0].size[0]} x {tickets[0].size[1]}{rate}"

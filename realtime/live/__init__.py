@@ -1,0 +1,1 @@
+"""The live app: a process each for capture, inference and display, and their owner."""

@@ -1,0 +1,61 @@
+"""The capture process: frames from the source into the ring, a recording at its own rate."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import chain
+from multiprocessing.connection import Connection
+
+from models.images import Image, resize
+from realtime.live.messages import Ended, Opened
+from realtime.live.ring import Ring, Ticket
+from realtime.settings import Settings
+from realtime.video.sources import Picture, open_source
+
+LATE_S = 0.1  # a recording that falls this far behind goes on from there, and does not rush
+LONGEST_WAIT_S = 10.0  # a longer gap between timestamps is a break in the recording
+
+
+def run(pipe: Connection, settings: Settings, ring: Ring, first_frame: int) -> None:
+    pictures = _pictures(settings)
+    first = next(pictures)
+    is_live = first.media_time_s is None
+    pipe.send(Opened(is_live))
+    if not is_live:
+        pipe.recv()
+    for frame, picture in enumerate(_paced(chain([first], pictures)), first_frame):
+        time_s = time.perf_counter()
+        image = _within(picture.image, ring.pixels)
+        ring.write(frame, image)
+        height, width = picture.image.shape[:2]
+        pipe.send(Ticket(frame, image.shape, (width, height), time_s, picture.media_time_s))
+    pipe.send(Ended())
+
+
+def _pictures(settings: Settings) -> Iterator[Picture]:
+    while True:
+        with closing(open_source(settings.source, settings.camera)) as source:
+            yield from source
+        if not settings.loop:
+            return
+
+
+def _paced(pictures: Iterator[Picture]) -> Iterator[Picture]:
+    """Hold each picture of a recording back until it is due."""
+    due_s, last = time.perf_counter(), None
+    for picture in pictures:
+        if last and last.media_time_s is not None and picture.media_time_s is not None:
+            gap_s = picture.media_time_s - last.media_time_s
+            due_s += gap_s if 0 < gap_s <= LONGEST_WAIT_S else last.duration_s
+            wait_s = due_s - time.perf_counter()
+            time.sleep(max(wait_s, 0))
+            due_s -= wait_s if wait_s < -LATE_S else 0
+        last = picture
+        yield picture
+
+
+def _within(image: Image, pixels: int) -> Image:
+    height, width = image.shape[:2]
+    scale = math.sqrt(pixels / (width * height))
+    return image if scale >= 1 else resize(image, int(width * scale), int(height * scale))

@@ -1,0 +1,40 @@
+"""What the workers and their parent tell each other, besides a frame's `Ticket`."""
+
+from typing import NamedTuple
+
+from realtime.live.ring import Ticket
+from realtime.wire import Person
+
+
+class Opened(NamedTuple):
+    """From capture. A recording then waits for an answer, so that none of it is played unseen."""
+
+    is_live: bool
+
+
+class Ended(NamedTuple):
+    """From capture: the recording is over. From the viewer: the window was closed."""
+
+
+class Loaded(NamedTuple):
+    """From inference, when it is ready for its first frame."""
+
+    model: str
+    provider: str
+
+
+class Result(NamedTuple):
+    ticket: Ticket
+    people: list[Person] | None  # None if the frame was overwritten before it was read
+
+
+class Scene(NamedTuple):
+    """To the viewer."""
+
+    ticket: Ticket
+    people: list[Person]
+    caption: str
+
+
+class Shown(NamedTuple):
+    """From the viewer, when it is ready for another scene."""

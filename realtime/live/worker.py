@@ -1,0 +1,95 @@
+"""A child process with a pipe to its parent, and what every such process does first."""
+
+import importlib
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+from models.errors import GazelineError
+from models.terminal import describe, start_logging
+
+# Spawned, as forking copies threads' locks. Pipes and not queues, as a killed child holds none.
+CONTEXT = multiprocessing.get_context("spawn")
+GRACE_S = 0.4
+
+
+class Failed(NamedTuple):
+    """A worker's last message, if it ends on an error that the user can put right."""
+
+    cause: str
+
+
+class Died(NamedTuple):
+    """Stands in for a message when a worker has gone without one."""
+
+    cause: str
+
+
+class Worker:
+    """Runs `run(pipe, *arguments)` of the module `realtime.live.<job>`, which only it imports."""
+
+    def __init__(self, job: str, *arguments: Any) -> None:
+        self.job = job
+        self.idle = False  # whether it is waiting to be sent something
+        self.pipe, far_end = CONTEXT.Pipe()
+        self._process = CONTEXT.Process(
+            target=_main, args=(job, far_end, *arguments), name=job, daemon=True
+        )
+        # The child inherits the block, so Ctrl-C cannot hit it before it has chosen to ignore it.
+        _block_interrupts(True)
+        try:
+            self._process.start()
+        finally:
+            _block_interrupts(False)
+        far_end.close()
+
+    def send(self, message: object) -> None:
+        self.idle = False
+        with suppress(OSError):  # its death is reported by `receive`
+            self.pipe.send(message)
+
+    def receive(self) -> Any:
+        try:
+            return self.pipe.recv()
+        except (EOFError, OSError):
+            self._process.join(GRACE_S)
+            code = self._process.exitcode or 0
+            how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
+            return Died(f"The {self.job} process ended with {how}.")
+
+    def stop(self) -> None:
+        """Workers hold nothing that needs saving, and one that hangs in a driver heeds no less."""
+        self._process.kill()
+        self._process.join(GRACE_S)
+        self.pipe.close()
+
+
+def _block_interrupts(block: bool) -> None:
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK if block else signal.SIG_UNBLOCK, {signal.SIGINT})
+
+
+def _main(job: str, pipe: Connection, *arguments: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    start_logging()
+    import cv2
+
+    cv2.setNumThreads(1)  # its pool would fight the runtime's
+    try:
+        importlib.import_module(f"realtime.live.{job}").run(pipe, *arguments)
+    except (EOFError, BrokenPipeError, ConnectionResetError):
+        pass  # the parent has gone
+    except (GazelineError, OSError) as error:
+        pipe.send(Failed(describe(error)))
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

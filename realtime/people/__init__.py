@@ -1,0 +1,1 @@
+"""Following people from frame to frame. Plain objects, with no processes or sockets."""

@@ -1,0 +1,147 @@
+"""Giving each head an id that stays with its person."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from models.boxes import Floats, areas, centres, iou, sizes
+from models.images import Image
+
+WEAK = 0.6  # a known head is followed down to this share of the threshold
+SURE_MARGIN = 0.2  # this far above the threshold, a new head is believed at first sight
+CONFIRM_S = 0.06  # otherwise it must stay this long
+REACH, REACH_PER_S = 0.9, 2.5  # how far from its path a head may be found, in head sizes
+SIZE_CHANGE = 0.7  # the largest step in a head's size, as a logarithm
+STRANGER = 0.65  # this far apart in colour, two heads are different people
+VELOCITY_S, LOOKS_S = 0.15, 1.0  # time constants
+JITTER = 0.15  # a box that moves by this many head sizes is followed at once
+NO_MATCH = 3.5  # costs as much as a poor match, so two poor ones never displace a good one
+BINS = 6
+COLOUR_LOW, COLOUR_STEP = np.array([20, 88, 88]), np.array([42, 16, 16])  # in YCrCb
+
+
+class Tracked(NamedTuple):
+    id: int
+    head: Floats  # steadied; in fractions
+    score: float
+
+
+@dataclass(eq=False)
+class _Track:
+    box: Floats  # in pixels, as last detected
+    steady: Floats
+    looks: Floats
+    born_s: float
+    seen_s: float
+    velocity: Floats  # of the centre, in pixels per second
+    id: int | None = None
+
+    def observe(self, box: Floats, looks: Floats | None, time_s: float) -> None:
+        elapsed = max(time_s - self.seen_s, 1e-3)
+        measured = (centres(box) - centres(self.box)) / elapsed
+        self.velocity += (measured - self.velocity) * -np.expm1(-elapsed / VELOCITY_S)
+        if looks is not None:
+            self.looks = self.looks + (looks - self.looks) * -np.expm1(-elapsed / LOOKS_S)
+        moved = np.abs(box - self.steady).max() / sizes(box).mean()
+        self.steady = self.steady + (box - self.steady) * float(np.clip(moved / JITTER, 0.2, 1))
+        self.box, self.seen_s = box, time_s
+
+
+class Tracker:
+    """Matches heads by motion, size and colour. Someone unseen for `memory_s` is forgotten.
+
+    Pass `update` every head that scores `weakest` or more. Only heads that are seen are returned.
+    """
+
+    def __init__(self, threshold: float, memory_s: float = 2.0, first_id: int = 1) -> None:
+        self.threshold, self.weakest = threshold, WEAK * threshold
+        self.memory_s, self.next_id = memory_s, first_id
+        self._tracks: list[_Track] = []
+        self._last_s = -np.inf
+        self._shape: tuple[int, ...] = ()
+
+    def update(self, image: Image, heads: Floats, scores: Floats, time_s: float) -> list[Tracked]:
+        if image.shape != self._shape:  # another camera mode shows another view
+            self._shape, self._tracks = image.shape, []
+        # Absence is timed from the first frame that missed the head, whatever the frame rate.
+        self._tracks = [
+            track
+            for track in self._tracks
+            if track.seen_s == self._last_s
+            or (track.id is not None and time_s - track.seen_s <= self.memory_s)
+        ]
+        scale = np.tile(image.shape[1::-1], 2).astype(np.float32)
+        boxes = heads * scale
+        looks = [_looks(image, box) for box in boxes]
+        owners = self._match(boxes, looks, scores, time_s)
+        crowded = (iou(boxes, boxes) > 0.05).sum(1) > 1  # their colours are mixed
+        found = []
+        for index, (box, score) in enumerate(zip(boxes, scores.tolist(), strict=True)):
+            if track := owners.get(index):
+                track.observe(box, None if crowded[index] else looks[index], time_s)
+            elif score >= self.threshold:
+                track = _Track(box, box, looks[index], time_s, time_s, np.zeros(2, np.float32))
+                self._tracks.append(track)
+            else:
+                continue
+            believed = score >= self.threshold + SURE_MARGIN or time_s - track.born_s >= CONFIRM_S
+            if track.id is None and believed:
+                track.id, self.next_id = self.next_id, self.next_id + 1
+            if track.id is not None:
+                found.append(Tracked(track.id, (track.steady / scale).clip(0, 1), score))
+        self._last_s = time_s
+        return sorted(found, key=lambda tracked: tracked.id)
+
+    def _match(
+        self, boxes: Floats, looks: list[Floats], scores: Floats, time_s: float
+    ) -> dict[int, _Track]:
+        if not self._tracks or not len(boxes):
+            return {}
+        costs = np.stack(
+            [self._costs(t, boxes, np.stack(looks), scores, time_s) for t in self._tracks]
+        )
+        pairs = zip(*linear_sum_assignment(costs), strict=True)
+        return {int(c): self._tracks[r] for r, c in pairs if costs[r, c] < NO_MATCH}
+
+    def _costs(
+        self, track: _Track, boxes: Floats, looks: Floats, scores: Floats, time_s: float
+    ) -> Floats:
+        elapsed, size = time_s - track.seen_s, np.sqrt(areas(track.box))
+        offset, path = centres(boxes) - centres(track.box), track.velocity * elapsed
+        # Someone hidden may have gone on, or stopped anywhere on the way.
+        along = (offset @ path / max(path @ path, 1e-6)).clip(0, 1)
+        reach = size * (REACH + REACH_PER_S * elapsed)
+        off_path = np.linalg.norm(offset - along[:, None] * path, axis=1) / reach
+        off_course = np.linalg.norm(offset - path, axis=1) / reach
+        growth = np.abs(np.log(np.sqrt(areas(boxes)) / size))
+        colour = np.sqrt((1 - np.sqrt(looks * track.looks).sum(1)).clip(0))
+        weak, unbroken = scores < self.threshold, track.seen_s == self._last_s
+        # A head that stays in place through a change of light is the same head.
+        stayed = unbroken & (iou(track.box[None], boxes)[0] > 0.6)
+        possible = (off_path < 1) & (growth < SIZE_CHANGE + elapsed / 2)
+        possible &= (colour < STRANGER) | stayed
+        possible &= ~weak | (track.id is not None and (unbroken or elapsed < 0.3))
+        costs = np.minimum(off_course, 1) + growth + 2 * colour + 0.3 * weak
+        costs += 0.3 * (not unbroken) + 0.3 * (track.id is None)
+        return np.where(possible, np.minimum(costs, NO_MATCH), NO_MATCH).astype(np.float32)
+
+
+def _looks(image: Image, box: Floats) -> Floats:
+    """Colour histograms of the head and of the clothes below it, together summing to 1."""
+    (x, y), (width, height) = centres(box), sizes(box)
+    step_x, step_y = 0.7 * width / 16, height / 16
+    matrix = np.array([[step_x, 0, x - 7.5 * step_x], [0, step_y, y - 6.5 * step_y]], np.float32)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    patch = cv2.warpAffine(image, matrix, (16, 32), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    colours = cv2.cvtColor(patch, cv2.COLOR_BGR2YCrCb).reshape(2, -1, 3)
+    # Each pixel is shared between its nearest bins, so a small change of light is a small change.
+    places = ((colours - COLOUR_LOW) / COLOUR_STEP).clip(0, BINS - 1)
+    light, red, blue = (
+        (1 - np.abs(places[..., None] - np.arange(BINS))).clip(0).transpose(2, 0, 1, 3)
+    )
+    tones = (red[..., None] * blue[..., None, :]).reshape(2, -1, BINS**2)
+    histograms = light.transpose(0, 2, 1) @ tones
+    return np.asarray(histograms.ravel() / histograms.sum(), np.float32)

@@ -1,0 +1,61 @@
+"""From the frames of one video to people, with ids, steadied gaze and targets."""
+
+import numpy as np
+
+from models.boxes import as_boxes
+from models.follower import GazeFollower
+from models.images import Image
+from models.inference.heatmaps import likely_points
+from realtime.people.smoothing import Smoother
+from realtime.people.targets import choose_targets
+from realtime.people.tracking import Tracker
+from realtime.settings import Settings
+from realtime.wire import Person
+
+
+class Watcher:
+    """Call `update` with each frame of one video, in order. New people count up from `first_id`."""
+
+    def __init__(self, settings: Settings | None = None, first_id: int = 1) -> None:
+        settings = settings or Settings()
+        self.follower = GazeFollower(
+            settings.model,
+            settings.device,
+            detector=settings.detector,
+            threshold=settings.heads.threshold,
+            detector_size=settings.heads.detector_size,
+            threads=settings.threads,
+        )
+        self._settings = settings.people
+        self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, first_id)
+        self._smoothers: dict[int, Smoother] = {}
+
+    def warm_up(self) -> None:
+        """Run both models once, as a first run is slow: minutes, if TensorRT builds an engine."""
+        blank = np.zeros((720, 1280, 3), np.uint8)
+        self.follower(blank)
+        self.follower(blank, [(0.4, 0.4, 0.6, 0.6)])
+
+    def update(self, image: Image, time_s: float) -> list[Person]:
+        found = self.follower.detector(image, self._tracker.weakest)
+        tracked = self._tracker.update(image, found.boxes, found.scores, time_s)
+        if not tracked:
+            return []
+        ids, heads = [t.id for t in tracked], as_boxes([t.head for t in tracked])
+        raw = zip(ids, *self.follower.model.heatmaps(image, heads), strict=True)
+        steady = [self._smoother(n).update(h, float(inside), time_s) for n, h, inside in raw]
+        self._smoothers = {
+            number: smoother
+            for number, smoother in self._smoothers.items()
+            if time_s - smoother.time_s <= self._settings.memory_s
+        }
+        heatmaps, in_frame = np.stack([h for h, _ in steady]), [inside for _, inside in steady]
+        targets = choose_targets(ids, heads, heatmaps, in_frame)
+        rows = zip(tracked, likely_points(heatmaps), in_frame, targets, heatmaps, strict=True)
+        return [
+            Person(t.id, tuple(t.head.tolist()), t.score, tuple(point.tolist()), *rest)
+            for t, point, *rest in rows
+        ]
+
+    def _smoother(self, number: int) -> Smoother:
+        return self._smoothers.setdefault(number, Smoother(self._settings.smoothing_s))

@@ -1,0 +1,121 @@
+"""Settings, from a TOML file or a preset and then the command line. See docs/settings.md."""
+
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from models.catalogue import Device, catalogue
+from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
+from models.errors import GazelineError
+from models.text import text_of
+from realtime.video.address import kind_of
+from realtime.wire import DEFAULT_ADDRESS
+
+PRESETS = Path(__file__).parent.with_name("configs")
+
+
+def _index_as_text(value: object) -> object:
+    return str(value) if type(value) is int else value
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class CameraSettings(_Section):
+    width: int = Field(1280, ge=16, le=8192)
+    height: int = Field(720, ge=16, le=8192)
+    fps: float = Field(30, gt=0, le=1000)
+
+
+class HeadSettings(_Section):
+    threshold: float = Field(HEAD_THRESHOLD, ge=0.05, le=1)
+    detector_size: int = Field(DETECTOR_SIZE, ge=64, le=2048)
+
+
+class PeopleSettings(_Section):
+    memory_s: float = Field(2.0, ge=0, le=60)
+    smoothing_s: float = Field(0.2, ge=0, le=10)
+
+
+class Settings(_Section):
+    source: Annotated[str, BeforeValidator(_index_as_text)] = Field("0", min_length=1)
+    name: str | None = Field(None, min_length=1, max_length=64)
+    model: str = "builtin"
+    detector: str = "builtin"
+    device: Device = "auto"
+    threads: int = Field(0, ge=0, le=256)
+    bind: str = DEFAULT_ADDRESS
+    window: bool = True
+    loop: bool = False
+    duration: float | None = Field(None, gt=0)
+    camera: CameraSettings = CameraSettings()
+    heads: HeadSettings = HeadSettings()
+    people: PeopleSettings = PeopleSettings()
+
+
+def presets() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PRESETS.glob("*.toml"))}
+
+
+def load_settings(config: str | Path | None = None, **options: Any) -> Settings:
+    """`config` is a file or a preset's name. Options that are not None override it."""
+    values = _read(config) if config is not None else {}
+    given = {name: value for name, value in options.items() if value is not None}
+    return _validated(values | given, "")
+
+
+def _read(config: str | Path) -> dict[str, Any]:
+    path = Path(config) if Path(config).is_file() else presets().get(str(config))
+    if path is None:
+        raise GazelineError(f"{config} is neither a file nor a preset ({', '.join(presets())}).")
+    try:
+        values = tomllib.loads(text_of(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = (
+            " Write a path in 'single quotes'."
+            if "'\\'" in str(error) or "hex" in str(error)
+            else ""
+        )
+        raise GazelineError(f"{path} is not valid TOML: {error}.{hint}") from error
+    settings = _validated(values, f"{path}: ")
+    # A path in a file means the same whichever folder the app is started from.
+    is_path = {
+        "source": kind_of(settings.source) == "file",
+        "model": settings.model not in catalogue()["gaze"],
+        "detector": settings.detector not in catalogue()["heads"],
+    }
+    return values | {
+        key: str(path.absolute().parent / Path(values[key]).expanduser())
+        for key in is_path
+        if is_path[key]
+    }
+
+
+def _validated(values: dict[str, Any], origin: str) -> Settings:
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            key = ".".join(map(str, problem["loc"]))
+            unknown = problem["type"] == "extra_forbidden"
+            problems.append(_unknown(key) if unknown else f"{key}: {problem['msg']}.")
+        raise GazelineError(origin + " ".join(problems)) from error
+
+
+def _unknown(key: str) -> str:
+    known = {}
+    for name, value in Settings().model_dump().items():
+        known[name] = name
+        if isinstance(value, dict):
+            known |= {inner: f"{name}.{inner}" for inner in value}
+    near = get_close_matches(key.rpartition(".")[2].lower(), known, 1)
+    if not near:
+        return f"{key} is not a setting."
+    misplaced = "." in key and "." not in known[near[0]]
+    place = " above the first [section]" if misplaced else ""
+    return f"{key} is not a setting; did you mean {known[near[0]]}{place}?"

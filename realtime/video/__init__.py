@@ -1,0 +1,1 @@
+"""Where frames come from: cameras, files, network streams and the demo."""

@@ -1,0 +1,33 @@
+"""What the text of `--source` means. Imports no video library, so that any process can ask."""
+
+import re
+from typing import Literal
+
+Kind = Literal["camera", "demo", "stream", "file"]
+SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+
+def kind_of(source: str) -> Kind:
+    if source == "demo":
+        return "demo"
+    if source.isdecimal() or source.startswith(("/dev/video", "/dev/v4l/")):
+        return "camera"
+    return "stream" if re.match(r"\w{2,}://", source) else "file"
+
+
+def public_name(source: str) -> str:
+    """The stream's `source` field. File names and addresses can hold names and passwords."""
+    if kind_of(source) != "camera":
+        return kind_of(source)
+    index = source.removeprefix("/dev/video")
+    return f"cam{int(index)}" if index.isdecimal() else "cam"
+
+
+def printable(source: str) -> str:
+    """For messages: of an address only the scheme and host, as any other part can be secret."""
+    if kind_of(source) != "stream":
+        return source
+    scheme, _, rest = source.partition("://")
+    if "@" in rest and "?" in rest.rpartition("@")[0]:  # in a password, or in a query?
+        return f"the {scheme} address"
+    return f"{scheme}://{re.split(r'[/?#]', rest.rpartition('@')[2])[0]}"

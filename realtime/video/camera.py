@@ -1,0 +1,74 @@
+"""Cameras on this machine."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from models.errors import GazelineError
+from realtime.settings import CameraSettings
+from realtime.video.sources import Picture
+
+log = logging.getLogger(__name__)
+
+NO_CAMERA = "`gazeline doctor` lists the cameras, and `--source demo` needs none."
+
+
+class Camera:
+    is_live = True
+
+    def __init__(self, source: str, wanted: CameraSettings) -> None:
+        self._source, self._wanted = source, wanted
+        self._capture = _open(source)
+        # Compressed, as USB has too little room for raw 720p at 30 fps. The format goes first.
+        self._capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        self._capture.set(cv2.CAP_PROP_FRAME_WIDTH, wanted.width)
+        self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, wanted.height)
+        self._capture.set(cv2.CAP_PROP_FPS, wanted.fps)
+
+    def __iter__(self) -> Iterator[Picture]:
+        delivered, image = self._capture.read()
+        if not delivered:
+            raise GazelineError(
+                f"Camera {self._source} gives no picture. Close any other program that uses it."
+            )
+        fps = self._capture.get(cv2.CAP_PROP_FPS)
+        log.info("Camera %s: %d x %d at %g fps", self._source, *image.shape[1::-1], fps)
+        while delivered:
+            yield Picture(np.asarray(image, np.uint8))
+            delivered, image = self._capture.read()
+        raise GazelineError(f"Camera {self._source} stopped delivering.")
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+def candidates() -> list[str]:
+    """What is worth trying as a camera."""
+    if sys.platform == "linux":
+        return sorted(str(path) for path in Path("/dev").glob("video*"))
+    return [str(index) for index in range(4)]
+
+
+def _open(source: str) -> cv2.VideoCapture:
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    if sys.platform == "linux":
+        device = f"/dev/video{int(source)}" if source.isdecimal() else source
+        if not Path(device).exists():
+            raise GazelineError(f"There is no camera at {device}. {NO_CAMERA}")
+        if not os.access(device, os.R_OK | os.W_OK):
+            raise GazelineError(
+                f"You may not use {device}. Run `sudo usermod -aG video $USER`, and log in again."
+            )
+        capture = cv2.VideoCapture(device, cv2.CAP_V4L2)
+    else:
+        capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture()
+    if not capture.isOpened():
+        raise GazelineError(
+            f"Cannot open camera {source}: it is busy, not a camera, or not allowed. {NO_CAMERA}"
+        )
+    return capture

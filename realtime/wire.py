@@ -1,0 +1,104 @@
+"""Version 1 of the wire format, for both ends. docs/stream.md describes it.
+
+The client imports this, so it needs nothing but msgpack and NumPy.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+VERSION = 1
+DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
+TOPICS = ("gaze", "heatmap", "status")
+
+Heatmap = NDArray[np.float32]
+TargetKind = Literal["region", "person", "other", "out_of_frame", "unsure"]
+
+
+class StreamError(Exception):
+    """The address is unusable, or what arrives from it is not a stream that we can read."""
+
+
+class Target(NamedTuple):
+    kind: TargetKind
+    name: str | None
+    probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """Coordinates are fractions of width and height, from the top left."""
+
+    id: int
+    head: tuple[float, float, float, float]
+    score: float
+    point: tuple[float, float]  # where the target is, if it is in the picture
+    in_frame: float  # the probability that it is
+    target: Target
+    heatmap: Heatmap | None = field(default=None, repr=False)  # spans the picture and sums to 1
+
+
+class Message(NamedTuple):
+    topic: str
+    fields: dict[str, Any]
+    buffers: Sequence[bytes] = ()
+
+    def pack(self) -> list[bytes]:
+        return [self.topic.encode(), msgpack.packb(self.fields), *self.buffers]
+
+    @classmethod
+    def unpack(cls, parts: Sequence[bytes]) -> "Message":
+        try:
+            topic, fields = parts[0].decode(), msgpack.unpackb(parts[1])
+            version = fields["v"]
+        except (ValueError, LookupError, TypeError, msgpack.UnpackException) as error:
+            raise StreamError("A message arrived that is not from Gazeline.") from error
+        if version != VERSION:
+            raise StreamError(
+                f"The stream is of version {version}, and this client reads {VERSION}: upgrade it."
+            )
+        return cls(topic, fields, parts[2:])
+
+
+def person_fields(person: Person) -> dict[str, Any]:
+    return {
+        "id": person.id,
+        "head": [round(value, 4) for value in person.head],
+        "score": round(person.score, 3),
+        "point": [round(value, 4) for value in person.point],
+        "in_frame": round(person.in_frame, 3),
+        "target": person.target._asdict() | {"probability": round(person.target.probability, 3)},
+    }
+
+
+def person_from(fields: Mapping[str, Any], heatmap: Heatmap | None) -> Person:
+    target = fields["target"]
+    return Person(
+        fields["id"],
+        tuple(fields["head"]),
+        fields["score"],
+        tuple(fields["point"]),
+        fields["in_frame"],
+        Target(target["kind"], target.get("name"), target["probability"]),
+        heatmap,
+    )
+
+
+def pack_heatmaps(people: Sequence[Person]) -> tuple[dict[str, Any], bytes]:
+    """The `ids` and `shape` fields, and the buffer."""
+    heatmaps = {person.id: person.heatmap for person in people if person.heatmap is not None}
+    if not heatmaps:
+        return {"ids": [], "shape": [0, 0, 0]}, b""
+    stack = np.stack(list(heatmaps.values()))
+    levels = np.rint(stack * (255 / stack.max((1, 2), keepdims=True))).astype(np.uint8)
+    return {"ids": list(heatmaps), "shape": list(stack.shape)}, levels.tobytes()
+
+
+def heatmaps_from(message: Message) -> dict[int, Heatmap]:
+    levels = np.frombuffer(message.buffers[0], np.uint8).reshape(message.fields["shape"])
+    heatmaps = levels / levels.sum((1, 2), np.float32, keepdims=True)
+    return dict(zip(message.fields["ids"], heatmaps, strict=True))
