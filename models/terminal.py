@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 def start_logging() -> None:
     logging.basicConfig(format="%(message)s", stream=sys.stderr)
-    for package in ("models", "realtime"):
+    for package in ("models", "realtime", "calibration"):
         logging.getLogger(package).setLevel(logging.INFO)
 
 

@@ -76,7 +76,8 @@ def messages(
 
 @contextmanager
 def _connect(address: str, topics: Sequence[str]) -> Iterator[zmq.Socket]:
-    with zmq.Context.instance().socket(zmq.SUB) as socket:
+    socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
+    with socket:
         socket.linger = 0
         for topic in topics:
             socket.subscribe(topic)

@@ -99,7 +99,8 @@ def _sources(settings: Settings) -> Iterator[Finding]:
 
 def _sample(settings: Settings) -> str:
     """Measure a source from a process of its own, as a camera can hang."""
-    name, tickets, ring = printable(settings.source), [], Ring()
+    name, ring = printable(settings.source), Ring()
+    tickets: list[Ticket] = []
     worker = Worker("capture", settings, ring, 0)
     worker.send("play")
     deadline_s = time.monotonic() + OPEN_S

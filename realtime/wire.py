@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 VERSION = 1
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
-TOPICS = ("gaze", "heatmap", "status")
+TOPICS = ("gaze", "heatmap", "status", "truth")
 
 Heatmap = NDArray[np.float32]
 TargetKind = Literal["region", "person", "other", "out_of_frame", "unsure"]

@@ -50,7 +50,7 @@ class GazeModel:
 
     def _run(self, outputs: list[str], image: Image, heads: Floats) -> list[Floats]:
         scene_side, crop_side = self.session.info["scene_side"], self.session.info["crop_side"]
-        shared = {
+        shared: dict[str, np.ndarray] = {
             "scene": resize(image, scene_side, scene_side)[None],
             "aspect": np.array([image.shape[1] / image.shape[0]], np.float32),
         }

@@ -51,7 +51,7 @@ class Collages:
 
     def _tile(self, rng: np.random.Generator, width: int, height: int) -> tuple[Image, Floats]:
         """A view of one photo, and rows of box and whether enough of the head shows to count."""
-        photo = self.photos[rng.integers(len(self.photos))]
+        photo = self.photos[int(rng.integers(len(self.photos)))]
         image = read_image(photo.image)
         size, tile = np.array(image.shape[1::-1]), np.array([width, height])
         boxes = as_boxes(photo.heads * np.tile(size, 2))

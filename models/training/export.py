@@ -58,7 +58,7 @@ def export_gaze(net: GazeNet, path: Path, training: dict[str, Any]) -> None:
         name: [[count, *rest] for count in (1, HEADS_PER_RUN)]
         for name, rest in (("crops", (crop, crop, 3)), ("heads", (4,)))
     }
-    info = {"kind": "gaze", "design": asdict(net.design), "training": training}
+    info: dict[str, Any] = {"kind": "gaze", "design": asdict(net.design), "training": training}
     info |= {"scene_side": scene, "crop_side": crop, "shape_ranges": ranges}
     _export(net, path, examples, ["heatmap", "in_frame", "mask", "saliency"], varying, info)
 

@@ -24,10 +24,10 @@ class FeatureCache:
         self.folder = folder
 
     def scene(self, case: GazeCase) -> NDArray[np.float16]:
-        return np.load(self._path(case, ""))  # type: ignore[no-any-return]
+        return np.load(self._path(case, ""))
 
     def head(self, case: GazeCase, mirrored: bool) -> NDArray[np.float16]:
-        return np.load(self._head_path(case))[int(mirrored)]  # type: ignore[no-any-return]
+        return np.load(self._head_path(case))[int(mirrored)]
 
     def fill(self, net: GazeNet, cases: Sequence[GazeCase]) -> None:
         """Compute whatever is not there yet."""
@@ -59,7 +59,7 @@ def _features(backbone: nn.Module, pictures: Image) -> NDArray[np.float16]:
     device = best_device()
     with torch.no_grad(), mixed_precision(device):
         features = backbone.to(device).eval()(torch.from_numpy(pictures).to(device))
-    return features.half().cpu().contiguous().numpy()  # type: ignore[no-any-return]
+    return features.half().cpu().contiguous().numpy()
 
 
 def _store(path: Path, values: NDArray[np.float16]) -> None:

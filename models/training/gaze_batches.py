@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from models.boxes import Floats, areas, centres, sizes
+from models.boxes import Floats, areas, as_boxes, centres, sizes
 from models.data.cases import GazeCase, photo_of
 from models.images import image_size, resize, warp
 from models.inference.crops import crop_matrix, head_crops
@@ -74,7 +74,7 @@ def _visible(
 ) -> tuple[list[GazeCase], Floats]:
     """The cases whose heads show, with boxes as loose as a detector's."""
     pixels = np.stack([case.head for case in cases]) * np.tile(view.photo_size, 2)
-    heads = move_heads(pixels, view.pixels) / np.tile(view.size, 2)
+    heads = as_boxes(move_heads(pixels, view.pixels) / np.tile(view.size, 2))
     shown = areas(heads.clip(0, 1)) / areas(heads)
     chosen = rng.permutation(np.flatnonzero(shown >= 0.7 * shown.max()))[:MOST_HEADS]
     heads = heads[chosen].clip(0, 1)
@@ -85,11 +85,12 @@ def _visible(
 
 
 def _labels(case: GazeCase, head: Floats, view: View) -> dict[str, Any]:
+    point: np.ndarray
     point, direction, inside, weight = centres(head), np.zeros(2), False, 0.0
     if len(case.gaze):
         target = move_points(case.gaze.mean(0) * view.photo_size, view.pixels) / view.size
         sight = target - centres(head)
-        direction = sight * view.size / max(np.linalg.norm(sight * view.size), 1e-6)
+        direction = sight * view.size / max(float(np.linalg.norm(sight * view.size)), 1e-6)
         inside = case.in_frame and bool(np.abs(target - 0.5).max() <= 0.51)
         room = np.where(sight > 0, 1 - centres(head), centres(head))
         reach = (room / np.maximum(np.abs(sight), 1e-6)).min()

@@ -80,7 +80,11 @@ def train_gaze(
     sides = None if frozen is net else (net.scene.side, net.gaze.side)
     lone = 2 * batch_size if net.design.head and net.design.network != "paper" else 0
     batches = GazeBatches(by_picture(cases), batch_size, lone, sides, features)
+    backbones = net.scene.backbone, net.gaze.backbone
+    if frozen is net:  # set aside, or every step would average them and every checkpoint hold them
+        del net.scene.backbone, net.gaze.backbone
     fit(net, batches, GazeLosses(master), schedule, out / CHECKPOINT, str(recipe))
+    net.scene.backbone, net.gaze.backbone = backbones
     export_gaze(net, out / MODEL, recipe | asdict(schedule))
     return out / MODEL
 

@@ -36,7 +36,7 @@ def random_view(
     cases: Sequence[GazeCase], size: tuple[int, int], rng: np.random.Generator, may_tilt: bool
 ) -> View:
     """A view that keeps one case's head. Some lose its target, which teaches "out of frame"."""
-    case = cases[rng.integers(len(cases))]
+    case = cases[int(rng.integers(len(cases)))]
     keep, roll = case.head.reshape(2, 2), rng.random()
     if roll < 0.35:
         keep = np.array([[0.04, 0.04], [0.96, 0.96]], np.float32)

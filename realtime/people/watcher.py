@@ -53,8 +53,8 @@ class Watcher:
         targets = choose_targets(ids, heads, heatmaps, in_frame)
         rows = zip(tracked, likely_points(heatmaps), in_frame, targets, heatmaps, strict=True)
         return [
-            Person(t.id, tuple(t.head.tolist()), t.score, tuple(point.tolist()), *rest)
-            for t, point, *rest in rows
+            Person(t.id, tuple(t.head.tolist()), t.score, tuple(point.tolist()), p, target, heatmap)
+            for t, point, p, target, heatmap in rows
         ]
 
     def _smoother(self, number: int) -> Smoother:

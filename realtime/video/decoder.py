@@ -15,8 +15,6 @@ from realtime.video.sources import Picture
 log = logging.getLogger(__name__)
 
 NETWORK_TIMEOUT_S = 5.0
-# TCP, as lost UDP packets smear the picture. A short probe, as its frames would arrive late.
-NETWORK_OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "500000"}
 USUAL_FPS = 25
 
 
@@ -36,7 +34,7 @@ class Video:
         self._stream = stream
         self.is_live = remote and not self._container.duration
         # Decoding several frames at once is faster, but holds each one back.
-        stream.thread_type = "SLICE" if self.is_live else "AUTO"
+        stream.cctx.thread_type = "SLICE" if self.is_live else "AUTO"
 
     def __iter__(self) -> Iterator[Picture]:
         reformatter, start_s, next_s = VideoReformatter(), None, 0.0
@@ -48,7 +46,7 @@ class Video:
                 yield Picture(image)
                 continue
             time_s = next_s
-            if frame.pts is not None:
+            if frame.time is not None:
                 start_s = frame.time - next_s if start_s is None else start_s
                 time_s = frame.time - start_s
             duration_s = float(frame.duration * (frame.time_base or 0)) or usual_s
@@ -82,18 +80,20 @@ def _open_file(path: Path) -> av.container.InputContainer:
     if not path.exists():
         raise GazelineError(f"The video file {path} does not exist.")
     # Absolute, so that a colon in the name is not taken for a protocol.
-    return av.open(str(path.absolute()), metadata_errors="replace")
+    return av.open(str(path.absolute()))
 
 
 def _open_stream(address: str) -> av.container.InputContainer:
     scheme, _, rest = address.partition("://")
     if scheme.lower() not in SCHEMES:
         raise GazelineError(f"A source's address must start with one of {', '.join(SCHEMES)}.")
+    options = {"analyzeduration": "500000"}  # a short probe, as its frames would arrive late
+    if scheme.lower().startswith("rtsp"):
+        options["rtsp_transport"] = "tcp"  # lost UDP packets smear the picture
     return av.open(
         f"{scheme.lower()}://{rest}",
-        container_options=NETWORK_OPTIONS,
+        container_options=options,
         timeout=NETWORK_TIMEOUT_S,
-        metadata_errors="replace",
     )
 
 

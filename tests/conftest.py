@@ -1,0 +1,77 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import App
+from hypothesis import settings
+
+from models.images import write_image
+from realtime.video.demo import Demo
+
+settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def scene():
+    """The cameraman on the left, looking right; the astronaut on the right, facing the viewer."""
+    return next(iter(Demo())).image
+
+
+@pytest.fixture(scope="session")
+def follower():
+    from models import GazeFollower
+
+    return GazeFollower(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the reference photos and clips are not beside the checkout")
+    return folder
+
+
+@pytest.fixture
+def labels(tmp_path, scene):
+    """A small gaze data set in Gazeline's format."""
+    entries = []
+    for index in range(4):
+        write_image(tmp_path / f"photo {index}.jpg", scene[index:, index:])
+        left = {"head": [0.15, 0.12, 0.27, 0.39], "gaze": [[0.3, 0.3], [0.32, 0.3 + index / 10]]}
+        right = {"head": [0.65, 0.03, 0.8, 0.37], "gaze": [], "in_frame": False}
+        entries += [{"image": f"photo {index}.jpg", **person} for person in (left, right)]
+    path = tmp_path / "labels.json"
+    path.write_text("[\n" + ",\n".join(map(json.dumps, entries)) + "\n]")
+    return path
+
+
+@pytest.fixture
+def address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.fixture
+def start_app(address, tmp_path):
+    """Starts `python -m realtime.app` in an empty folder, with no display unless one is given."""
+    apps = []
+
+    def start(*arguments, **variables):
+        env = {k: v for k, v in os.environ.items() if "DISPLAY" not in k} | variables
+        command = [sys.executable, "-m", "realtime.app", "--bind", address, *map(str, arguments)]
+        process = subprocess.Popen(
+            command, cwd=tmp_path, env=env, stderr=subprocess.PIPE, text=True, process_group=0
+        )
+        apps.append(App(process, address))
+        return apps[-1]
+
+    yield start
+    for app in apps:
+        app.close()

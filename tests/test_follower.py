@@ -1,0 +1,102 @@
+"""The Python API and the drawing, on the shipped weights."""
+
+import hashlib
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import http_files
+
+from models import GazeFollower, GazelineError
+from models.boxes import as_boxes, iou
+from models.catalogue import WEIGHTS, Backbone
+from models.drawing import draw_people
+from models.images import resize
+
+CAMERAMAN, ASTRONAUT = (0.15, 0.12, 0.27, 0.39), (0.65, 0.03, 0.8, 0.37)
+
+
+def test_heads_are_found_and_followed(follower, scene):
+    left, right = sorted(follower(scene), key=lambda gaze: gaze.head)
+    overlaps = iou(as_boxes([left.head, right.head]), as_boxes([CAMERAMAN, ASTRONAUT]))
+    assert overlaps.diagonal().min() > 0.5
+    assert left.point[0] > 0.24 and left.in_frame > 0.5
+    assert right.in_frame < 0.5
+    assert [left.heatmap.sum(), right.heatmap.sum()] == pytest.approx([1, 1], abs=1e-4)
+
+
+def test_a_mirror_turns_the_gaze_round(follower, scene):
+    (gaze,) = follower(scene[:, ::-1], heads=[(0.73, 0.12, 0.85, 0.39)])
+    assert gaze.point[0] < 0.76 and gaze.score == 1
+
+
+def test_a_head_that_fills_the_picture_is_found(follower, scene):
+    (gaze,) = follower(resize(scene[10:200, 630:850], 640, 552))
+    assert gaze.head[3] - gaze.head[1] > 0.7 and gaze.in_frame < 0.5
+
+
+def test_a_head_of_twenty_pixels_is_found(follower, scene):
+    image = np.full((480, 640, 3), 120, np.uint8)
+    image[200:264, 300:364] = resize(scene[:, 512:], 64, 64)
+    (gaze,) = follower(image)
+    assert (gaze.head[3] - gaze.head[1]) * 480 == pytest.approx(21, abs=6)
+
+
+@pytest.mark.parametrize("shape", [(720, 1280, 3), (1, 1, 3), (3, 4000, 3), (90, 60), (9, 9, 4)])
+def test_a_blank_picture_of_any_shape_has_nobody(follower, shape):
+    assert follower(np.full(shape, 90, np.uint8)) == []
+
+
+def test_a_crowd_gives_each_head_its_own_answer(follower, scene):
+    people = follower(scene, heads=[ASTRONAUT] * 39 + [CAMERAMAN])
+    (alone,) = follower(scene, heads=[CAMERAMAN])
+    assert len(people) == 40 and people[-1].heatmap == pytest.approx(alone.heatmap, abs=1e-5)
+    assert follower(scene, heads=[]) == []
+
+
+@pytest.mark.parametrize("heads", [[(150, 60, 270, 200)], [(0.5, 0.5, 0.2, 0.9)], [(0, 1)], "x"])
+def test_bad_heads_are_refused(follower, scene, heads):
+    with pytest.raises(GazelineError, match="fractions"):
+        follower(scene, heads=heads)
+
+
+@pytest.mark.parametrize("image", [None, "a.jpg", np.zeros((9, 9, 3)), np.zeros((0, 9, 3), "u1")])
+def test_bad_images_are_refused(follower, image):
+    with pytest.raises(GazelineError, match="image must"):
+        follower(image)
+
+
+def test_the_wrong_file_is_refused(tmp_path):
+    (tmp_path / "a.onnx").write_text("text")
+    with pytest.raises(GazelineError, match="Cannot load the model"):
+        GazeFollower(tmp_path / "a.onnx")
+    with pytest.raises(GazelineError, match="not a Gazeline gaze model"):
+        GazeFollower(WEIGHTS / "heads.onnx")
+
+
+def test_a_look_out_of_frame_is_drawn_with_no_target(follower, scene):
+    (gaze,) = follower(scene, heads=[CAMERAMAN])
+    for in_frame in (0.1, 0.9):
+        picture = scene.copy()
+        draw_people(picture, [replace(gaze, point=(0.9, 0.9), in_frame=in_frame)], [1])
+        assert (picture[256:] != scene[256:]).any() == (in_frame > 0.5)
+
+
+def test_running_needs_no_torch_and_the_weights_are_small():
+    program = "import sys, models; models.GazeFollower(); sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) <= 20e6
+
+
+def test_a_download_is_checked_and_never_left_half_done(tmp_path, monkeypatch):
+    monkeypatch.setenv("GAZELINE_MODELS", str(tmp_path))
+    content = b"weights" * 300_000
+    with http_files({"/good": content, "/cut": content[:-1]}) as site:
+        good = Backbone("a", f"{site}/good", hashlib.sha256(content).hexdigest(), len(content), "")
+        for name in ("cut", "gone"):
+            with pytest.raises(GazelineError, match=f"{site}/{name}.*save it as .*a.safetensors"):
+                replace(good, url=f"{site}/{name}").fetch()
+            assert not list(tmp_path.iterdir())
+        assert good.fetch().read_bytes() == content

@@ -1,0 +1,199 @@
+"""The app as users run it: real processes, sockets and weights."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from helpers import PATIENCE_S, command, mjpeg_camera, write_video
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc and /dev/shm")
+
+
+def ring_of(app):
+    maps = psutil.Process(app.process.pid).memory_maps()
+    (path,) = [Path(item.path) for item in maps if item.path.startswith("/dev/shm/")]
+    return path
+
+
+def worker_with(app, library):
+    (child,) = [c for c in app.children() if any(library in m.path for m in c.memory_maps())]
+    return child
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_file_plays_through_and_every_frame_is_accounted_for(start_app, tmp_path, scene):
+    clip = write_video(tmp_path / "Ann.mp4", [scene] * 30 + [0 * scene] * 10)
+    app = start_app("--source", clip)
+    last = app.until("status", state="stopped")
+    code, errors = app.finish()
+    assert code == 0 and "no display" in errors and "builtin on " in errors
+    gaze, heatmaps = app.of("gaze"), app.of("heatmap")
+    assert last["processed"] == len(gaze) and last["processed"] + last["dropped"] == 40
+    assert [m["seq"] for m in gaze] == list(range(len(gaze)))
+    assert [m["frame"] for m in gaze] == [m["frame"] for m in heatmaps]
+    assert [m["media_time"] for m in gaze] == pytest.approx([m["frame"] / 25 for m in gaze])
+    assert (gaze[0]["frame"], gaze[-1]["frame"]) == (0, 39)
+    assert gaze[-1]["time"] - gaze[0]["time"] > 1.4  # at its own rate
+    assert {(m["v"], m["run"], m["source"]) for m in app.seen} == {(1, last["run"], "file")}
+    for message in gaze:
+        ids = [person["id"] for person in message["people"]]
+        assert ids == ([1, 2] if message["frame"] < 30 else [])
+    levels = np.frombuffer(heatmaps[0]["buffers"][0], np.uint8).reshape(heatmaps[0]["shape"])
+    assert heatmaps[0]["ids"] == [1, 2] and levels.max((1, 2)).tolist() == [255, 255]
+
+
+def test_a_slow_model_skips_frames_and_builds_no_queue(start_app, tmp_path):
+    (tmp_path / "slow.toml").write_text("[heads]\ndetector_size = 1400")
+    app = start_app("--source", "demo", "--config", "slow.toml", "--duration", 3)
+    assert app.until("status", state="stopped")["dropped"] > 0
+    assert any(b["frame"] - a["frame"] > 1 for a, b in pairwise(app.of("gaze")))
+
+
+def test_frames_count_on_through_loops(start_app, tmp_path, scene):
+    app = start_app("--source", write_video(tmp_path / "a.mp4", [scene] * 3), "--loop")
+    while (message := app.until("gaze"))["frame"] < 7:
+        pass
+    assert message["media_time"] == pytest.approx(message["frame"] % 3 / 25)
+
+
+@pytest.mark.parametrize(
+    ("number", "whole_group"),
+    [(signal.SIGINT, True), (signal.SIGTERM, False), (signal.SIGTERM, True), (9, False)],
+)
+def test_a_signal_leaves_no_process_and_no_shared_memory(start_app, number, whole_group):
+    app = start_app("--source", "demo", "--loop")
+    app.until("gaze")
+    children, ring = app.children(), ring_of(app)
+    (os.killpg if whole_group else os.kill)(app.process.pid, number)
+    code, errors = app.finish()
+    assert code == (-9 if number == 9 else 0) and "Traceback" not in errors
+    psutil.wait_procs(children, 2)
+    assert all(map(is_gone, children)) and not ring.exists()
+
+
+def test_ctrl_c_while_starting_is_clean(start_app):
+    app = start_app("--source", "demo", "--loop")
+    while len(app.children()) < 3:
+        pass
+    os.killpg(app.process.pid, signal.SIGINT)
+    code, errors = app.finish()
+    assert code == 0 and "Traceback" not in errors
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--source", "97"], "no camera at /dev/video97"),
+        (["--source", "gone.mp4"], "gone.mp4 does not exist"),
+        (["--source", "demo", "--model", "tiny"], "No gaze model is called 'tiny'"),
+        (["--source", "demo", "--device", "cuda"], "cuda is not available.*pip install"),
+        (["--bind", "5556"], "Cannot publish on 5556"),
+        (["--duration", "-1"], "duration"),
+    ],
+)
+def test_a_mistake_gives_one_line(start_app, arguments, cause):
+    code, errors = start_app("--no-window", *arguments, CUDA_VISIBLE_DEVICES="").finish()
+    assert code == 1 and re.fullmatch(f"Error: .*{cause}.*\n", errors)
+
+
+def test_a_network_camera_can_hang_and_come_back_at_another_size(start_app, scene):
+    view = {"image": scene}
+    with mjpeg_camera(view) as address:
+        app = start_app("--source", address)
+        app.until("gaze", size=[1024, 512], source="stream")
+        view["image"] = None
+        app.until("status", state="reconnecting")
+        view["image"] = scene[:, :512]
+        assert len(app.until("gaze", size=[512, 512])["people"]) == 1
+    assert all(a["frame"] < b["frame"] for a, b in pairwise(app.of("gaze")))
+
+
+def test_a_4k_picture_fits_and_reports_its_true_size(start_app, tmp_path, scene):
+    large = scene.repeat(4, 0).repeat(4, 1)
+    message = start_app("--source", write_video(tmp_path / "a.mp4", [large])).until("gaze")
+    assert message["size"] == [4096, 2048] and len(message["people"]) == 2
+
+
+def test_a_killed_worker_is_replaced_until_it_is_hopeless(start_app):
+    app = start_app("--source", "demo", "--loop")
+    for first_id in (1, 3, 5):
+        while not any(person["id"] >= first_id for person in app.until("gaze")["people"]):
+            pass
+        worker_with(app, "onnxruntime").kill()
+    code, errors = app.finish()
+    assert code == 1 and "SIGKILL. That makes 3 times" in errors
+
+
+def test_a_users_own_models_package_does_not_hide_ours(start_app, tmp_path):
+    (tmp_path / "models.py").write_text("raise SystemExit('the wrong models')")
+    assert start_app("--source", "demo").until("gaze")["people"]
+
+
+def test_only_the_loopback_port_is_open_and_telemetry_is_off(start_app, address, tmp_path):
+    app = start_app("--source", "demo", "--loop", HOME=str(tmp_path), XDG_CACHE_HOME="")
+    app.until("gaze")
+    family = [psutil.Process(app.process.pid), *app.children()]
+    ends = {"tcp://{}:{}".format(*c.laddr) for process in family for c in process.net_connections()}
+    assert ends == {address}
+    assert not list(tmp_path.iterdir())  # telemetry would keep a device id here
+
+
+def test_listen_and_the_documented_subscriber(start_app, address):
+    start_app("--source", "demo", "--loop")
+    lines = command("realtime", "listen", address, "--topic", "gaze", "--count", 2).stdout
+    assert [len(json.loads(line)["people"]) for line in lines.splitlines()] == [2, 2]
+    page = (Path(__file__).parents[1] / "docs" / "stream.md").read_text("utf-8")
+    for program in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        line = [sys.executable, "-uc", program.replace("tcp://127.0.0.1:5556", address)]
+        with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as subscriber:
+            first = subscriber.stdout.readline()
+            subscriber.terminate()
+        assert re.match(r"1 [(\[]0\.\d+, 0\.\d+", first)
+
+
+def test_a_broken_display_does_not_stop_the_stream(start_app):
+    app = start_app("--source", "demo", "--loop", QT_QPA_PLATFORM="none", DISPLAY="none")
+    assert any("No window" in line for line in app.process.stderr)
+    assert app.until("status", state="running") and app.process.poll() is None
+
+
+@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb")
+def test_the_window_opens_and_q_ends_the_app(start_app):
+    server = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x800x24"]
+    with subprocess.Popen(server, stdout=subprocess.PIPE, text=True) as screen:
+        try:
+            display = f":{screen.stdout.readline().strip()}"
+            app = start_app("--source", "demo", "--loop", DISPLAY=display)
+            app.until("gaze")
+            keys = "xdotool search --sync --onlyvisible --name ^Gazeline$ windowfocus --sync key q"
+            env = os.environ | {"DISPLAY": display}
+            subprocess.run(keys.split(), env=env, check=True, timeout=PATIENCE_S)
+            assert app.finish()[0] == 0
+        finally:
+            screen.terminate()
+
+
+def test_doctor_reports_each_part_and_fails_on_a_problem(tmp_path, address):
+    config = tmp_path / "a.toml"
+    config.write_text(f'source = "demo"\ndevice = "cpu"\nbind = "{address}"')
+    result = command("realtime", "doctor", "--config", config)
+    assert result.returncode == 0
+    assert "run on cpu" in result.stdout and "demo gives 1024 x 512" in result.stdout
+    config.write_text(f'source = "gone.mp4"\nbind = "{address}"')
+    result = command("realtime", "doctor", "--config", config)
+    assert result.returncode == 1 and re.search("problem +source .*gone.mp4", result.stdout)

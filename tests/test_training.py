@@ -1,0 +1,112 @@
+"""Needs the `train` extra. Nothing here downloads: it starts from the shipped weights, or none."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import command
+
+torch = pytest.importorskip("torch", reason='needs pip install ".[train]"')
+
+from models import GazeFollower, GazelineError  # noqa: E402
+from models.data.cases import by_picture  # noqa: E402
+from models.data.datasets import read_gaze  # noqa: E402
+from models.design import ABLATIONS, Design  # noqa: E402
+from models.evaluation.gaze import run_cases, summarise  # noqa: E402
+from models.networks.gaze import GazeNet  # noqa: E402
+from models.training import loop  # noqa: E402
+from models.training.augment import move_points  # noqa: E402
+from models.training.gaze_batches import GazeBatches  # noqa: E402
+from models.training.gaze_losses import GazeLosses  # noqa: E402
+from models.training.views import random_view  # noqa: E402
+
+
+def train(*arguments):
+    result = command("models", "train", *arguments, "--from", "builtin")
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+def test_fine_tuning_moves_the_gaze_to_the_labels(labels, tmp_path, follower):
+    entries = [entry | {"gaze": [[0.1, 0.9]]} for entry in json.loads(labels.read_text())[::2]]
+    labels.write_text(json.dumps(entries))
+    options = "--steps", 25, "--batch-size", 2, "--learning-rate", 2e-3
+    tuned = GazeFollower(train("gaze", labels, "--out", tmp_path / "run", *options))
+    before, after = (summarise(run_cases(f.model, read_gaze(labels))) for f in (follower, tuned))
+    assert after["dist"] < before["dist"] / 2
+
+
+def test_a_fine_tuned_detector_runs(labels, tmp_path, scene):
+    heads = [[0.15, 0.12, 0.27, 0.39], [0.65, 0.03, 0.8, 0.37]]
+    labels.write_text(json.dumps([{"image": "photo 0.jpg", "heads": heads}]))
+    path = train("heads", labels, "--out", tmp_path / "run", "--steps", 2)
+    assert len(GazeFollower(detector=path)(scene)) == 2
+
+
+def test_an_interrupted_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "STEPS_PER_CHECKPOINT", 10)
+
+    def run(name, stop_after=None, recipe="a"):
+        calls = iter(range(stop_after or 1000))
+
+        def losses(net, batch):
+            if next(calls, None) is None:
+                raise KeyboardInterrupt
+            return {"error": (net(batch["x"]) - 1).square().mean()}
+
+        torch.manual_seed(0)
+        net = torch.nn.Sequential(torch.nn.Dropout(0.2), torch.nn.Linear(3, 1))
+        schedule = loop.Schedule(40, 0.05)
+        loop.fit(net, lambda rng: {"x": rng.random((4, 3), "f")}, losses, schedule, name, recipe)
+        return net[1].weight
+
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "a.pt", stop_after=25)
+    assert torch.equal(run(tmp_path / "a.pt", stop_after=20), run(tmp_path / "b.pt"))
+    with pytest.raises(GazelineError, match="other data or settings"):
+        run(tmp_path / "a.pt", recipe="b")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_view_moves_cached_features_as_it_moves_pixels(labels, seed):
+    view = random_view(read_gaze(labels)[:2], (1024, 512), np.random.default_rng(seed), True)
+    point = np.array([0.3, 0.6])
+    in_view = move_points(point * (1024, 512), view.pixels) / view.size
+    assert move_points(2 * in_view - 1, view.sampling_grid) == pytest.approx(
+        2 * point - 1, abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("network", ["paper", "builtin"])
+@pytest.mark.parametrize("ablation", [None, *ABLATIONS])
+def test_each_design_learns_and_ignores_just_what_is_switched_off(labels, network, ablation):
+    torch.manual_seed(0)
+    net = GazeNet(Design.of(network, ablation))
+    batches = GazeBatches(
+        by_picture(read_gaze(labels)), 2, 0, (net.scene.side, net.gaze.side), None
+    )
+    batch = {k: torch.from_numpy(v) for k, v in batches(np.random.default_rng(0)).items()}
+    sum(GazeLosses()(net, batch).values()).backward()
+    assert all(p.grad.isfinite().all() for p in net.readout.parameters())
+
+    def heatmap(**changes):
+        inputs = {"scene": batch["scenes"][:1], "crops": batch["crops"][:1]}
+        inputs |= {"heads": torch.tensor([[0.1, 0.1, 0.2, 0.2]]), "aspect": torch.ones(1)}
+        with torch.no_grad():
+            return net(**inputs | changes)[0]
+
+    usual = heatmap()
+    assert usual.sum() == pytest.approx(1, abs=1e-4)
+    for switch, change in {
+        "no-image": {"scene": 255 - batch["scenes"][:1]},
+        "no-head": {"crops": 255 - batch["crops"][:1]},
+        "no-position": {"heads": torch.tensor([[0.7, 0.7, 0.8, 0.8]])},
+    }.items():
+        assert torch.equal(heatmap(**change), usual) == (ablation == switch)
+
+
+def test_the_papers_network_has_the_papers_shapes():
+    net, pictures = GazeNet(Design.of("paper")), torch.zeros(1, 227, 227, 3, dtype=torch.uint8)
+    _, _, mask, saliency = net(pictures, pictures, torch.rand(1, 4), torch.ones(1))
+    assert mask.shape == saliency.shape == (1, 1, 13, 13)
+    assert net.readout.layers[-1].out_features == 5 * 25
