@@ -35,4 +35,5 @@ def intersections(first: Floats, second: Floats) -> Floats:
 def iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union of each pair, as [len(first), len(second)]."""
     shared = intersections(first, second)
-    return shared / np.maximum(areas(first)[:, None] + areas(second)[None] - shared, 1e-12)
+    union = areas(first)[:, None] + areas(second)[None] - shared
+    return np.asarray(shared / np.maximum(union, 1e-12), np.float32)

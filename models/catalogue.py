@@ -37,7 +37,7 @@ class Backbone:
     name: str
     url: str
     sha256: str
-    bytes: int
+    size_bytes: int
     licence: str
 
     @classmethod
@@ -72,7 +72,7 @@ class Backbone:
         partial = self.path.with_suffix(f".{os.getpid()}.partial")
         try:
             with urlopen(self.url, timeout=30) as reply, partial.open("wb") as file:
-                for _ in track(range(0, self.bytes, CHUNK_BYTES), f"Downloading {self.name}"):
+                for _ in track(range(0, self.size_bytes, CHUNK_BYTES), f"Downloading {self.name}"):
                     file.write(reply.read(CHUNK_BYTES))
             if not self._is_intact(partial):
                 raise OSError("what arrived has the wrong SHA-256")
