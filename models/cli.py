@@ -23,7 +23,9 @@ def list_models() -> None:
         for name, entry in catalogue()[kind].items():
             model = find_model(kind, name)
             absent = [b for b in Backbone.used_by(model.path.read_bytes()) if not b.path.exists()]
-            state = f"needs {sum(b.size_bytes for b in absent) / 1e6:.0f} MB" if absent else "installed"
+            state = (
+                f"needs {sum(b.size_bytes for b in absent) / 1e6:.0f} MB" if absent else "installed"
+            )
             size = model.path.stat().st_size / 1e6
             print(f"{kind:6} {name:8} {size:4.1f} MB  {state:12} {entry['about']}")
     print("All learnt from data sets meant for research: see docs/model-card.md.")

@@ -3,7 +3,7 @@
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -21,28 +21,34 @@ def _index_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
-class _Section(BaseModel):
+SourceName = Annotated[str, BeforeValidator(_index_as_text), Field(min_length=1)]
+
+
+class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
-class CameraSettings(_Section):
+S = TypeVar("S", bound=Section)
+
+
+class CameraSettings(Section):
     width: int = Field(1280, ge=16, le=8192)
     height: int = Field(720, ge=16, le=8192)
     fps: float = Field(30, gt=0, le=1000)
 
 
-class HeadSettings(_Section):
+class HeadSettings(Section):
     threshold: float = Field(HEAD_THRESHOLD, ge=0.05, le=1)
     detector_size: int = Field(DETECTOR_SIZE, ge=64, le=2048)
 
 
-class PeopleSettings(_Section):
+class PeopleSettings(Section):
     memory_s: float = Field(2.0, ge=0, le=60)
     smoothing_s: float = Field(0.2, ge=0, le=10)
 
 
-class Settings(_Section):
-    source: Annotated[str, BeforeValidator(_index_as_text)] = Field("0", min_length=1)
+class Settings(Section):
+    source: SourceName = "0"
     name: str | None = Field(None, min_length=1, max_length=64)
     model: str = "builtin"
     detector: str = "builtin"
@@ -65,23 +71,15 @@ def load_settings(config: str | Path | None = None, **options: Any) -> Settings:
     """`config` is a file or a preset's name. Options that are not None override it."""
     values = _read(config) if config is not None else {}
     given = {name: value for name, value in options.items() if value is not None}
-    return _validated(values | given, "")
+    return validated(Settings, values | given, "")
 
 
 def _read(config: str | Path) -> dict[str, Any]:
     path = Path(config) if Path(config).is_file() else presets().get(str(config))
     if path is None:
         raise GazelineError(f"{config} is neither a file nor a preset ({', '.join(presets())}).")
-    try:
-        values = tomllib.loads(text_of(path))
-    except tomllib.TOMLDecodeError as error:
-        hint = (
-            " Write a path in 'single quotes'."
-            if "'\\'" in str(error) or "hex" in str(error)
-            else ""
-        )
-        raise GazelineError(f"{path} is not valid TOML: {error}.{hint}") from error
-    settings = _validated(values, f"{path}: ")
+    values = read_toml(path)
+    settings = validated(Settings, values, f"{path}: ")
     # A path in a file means the same whichever folder the app is started from.
     is_path = {
         "source": kind_of(settings.source) == "file",
@@ -95,21 +93,34 @@ def _read(config: str | Path) -> dict[str, Any]:
     }
 
 
-def _validated(values: dict[str, Any], origin: str) -> Settings:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return Settings.model_validate(values)
+        return tomllib.loads(text_of(path))
+    except tomllib.TOMLDecodeError as error:
+        hint = (
+            " Write a path in 'single quotes'."
+            if "'\\'" in str(error) or "hex" in str(error)
+            else ""
+        )
+        raise GazelineError(f"{path} is not valid TOML: {error}.{hint}") from error
+
+
+def validated(kind: type[S], values: dict[str, Any], origin: str) -> S:
+    try:
+        return kind.model_validate(values)
     except ValidationError as error:
         problems = []
         for problem in error.errors():
             key = ".".join(map(str, problem["loc"]))
             unknown = problem["type"] == "extra_forbidden"
-            problems.append(_unknown(key) if unknown else f"{key}: {problem['msg']}.")
+            cause = problem["msg"].removeprefix("Value error, ")
+            problems.append(_unknown(kind, key) if unknown else f"{key}: {cause}.")
         raise GazelineError(origin + " ".join(problems)) from error
 
 
-def _unknown(key: str) -> str:
+def _unknown(kind: type[Section], key: str) -> str:
     known = {}
-    for name, value in Settings().model_dump().items():
+    for name, value in kind().model_dump().items():
         known[name] = name
         if isinstance(value, dict):
             known |= {inner: f"{name}.{inner}" for inner in value}

@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 from test_geometry import blob
 
 from models.boxes import as_boxes
+from models.inference.detector import Heads
 from models.inference.heatmaps import likely_points
+from realtime.people.coasting import Coaster
 from realtime.people.smoothing import Smoother
 from realtime.people.targets import choose_targets
 from realtime.people.tracking import Tracker
+from realtime.people.watcher import Watcher
 
 RED, BLUE = (40, 40, 170), (170, 80, 40)
 FPS = 25
@@ -88,6 +91,25 @@ def test_weak_heads_continue_a_person_but_start_none():
         return {"a": (0.2, RED, 0.9 if t < 0.5 else 0.3), "weak": (0.8, RED, 0.31)} | flicker
 
     assert follow(script, 1) == {"a": [1] * FPS}
+
+
+@given(st.integers(-30, 30), st.integers(-10, 30))
+def test_a_moving_head_is_followed_between_detections(scene, x, y):
+    heads = Heads(as_boxes([0.15, 0.12, 0.27, 0.39]), np.ones(1, np.float32))
+    moved = Coaster(scene, heads).follow(np.roll(scene, (y, x), (0, 1)))
+    assert (moved.boxes - heads.boxes)[0, :2] * (1024, 512) == pytest.approx((x, y), abs=3)
+
+
+def test_a_cut_or_a_jump_calls_for_the_detector(scene):
+    coaster = Coaster(scene, Heads(as_boxes([0.15, 0.12, 0.27, 0.39]), np.ones(1, np.float32)))
+    for image in (0 * scene, scene[:, ::-1].copy(), np.roll(scene, 90, 1), scene[1:]):
+        assert coaster.follow(image) is None
+
+
+def test_a_newcomer_is_noticed_within_a_fifth_of_a_second(scene):
+    watcher, half = Watcher(), scene * (np.arange(1024) < 512)[:, None].astype(np.uint8)
+    counts = [len(watcher.update(scene if n else half, n / 30)) for n in range(7)]
+    assert (counts[0], counts[-1]) == (1, 2)
 
 
 def smoothed(points, time_constant_s=0.2):

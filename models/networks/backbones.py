@@ -1,6 +1,9 @@
 """Picture encoders. Each takes BGR bytes, [n, height, width, 3], and normalises them itself."""
 
+import os
 from typing import Any, Self
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when timm imports the hub's client
 
 import timm
 import torch
@@ -22,7 +25,7 @@ class Normalise(nn.Module):
         self.register_buffer("deviation", 255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        rgb = pictures.float().flip(-1).permute(0, 3, 1, 2)
+        rgb = pictures.float().permute(0, 3, 1, 2).flip(1)  # TensorRT can only cast bytes
         return (rgb - self.mean) / self.deviation
 
 

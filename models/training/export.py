@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
+from onnxscript import ir, optimizer
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -128,6 +129,7 @@ def _export(
             verbose=False,
         )
     assert program is not None
+    _fold_all_but_weights(program.model, set(net.state_dict()))
     model = program.model_proto
     for item in (*model.graph.node, *model.graph.initializer, *model.graph.input, model.graph):
         del item.metadata_props[:]  # stack traces, with the paths of the exporting machine
@@ -144,6 +146,16 @@ def _export(
         raise GazelineError(f"The export differs from torch by {error:.1e}, so it was not kept.")
     partial.replace(path)
     log.info("Wrote %s; it agrees with torch within %.0e", path, error)
+
+
+def _fold_all_but_weights(model: ir.Model, weights: set[str]) -> None:
+    """The exporter computes each absent bias at run time, which stops ONNX Runtime from fusing."""
+
+    def may_fold(node: ir.Node) -> bool:
+        return not any(value and value.name in weights for value in node.inputs)
+
+    optimizer.fold_constants(model, should_fold=may_fold, onnx_shape_inference=True)
+    optimizer.remove_unused_nodes(model)
 
 
 def _store_as_half(graph: onnx.GraphProto, names: Iterable[str]) -> None:

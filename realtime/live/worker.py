@@ -31,14 +31,14 @@ class Died(NamedTuple):
 
 
 class Worker:
-    """Runs `run(pipe, *arguments)` of the module `realtime.live.<job>`, which only it imports."""
+    """Runs `run(pipe, *arguments)` of the module `<package>.<job>`, which only it imports."""
 
-    def __init__(self, job: str, *arguments: Any) -> None:
+    def __init__(self, job: str, *arguments: Any, package: str = "realtime.live") -> None:
         self.job = job
         self.idle = False  # whether it is waiting to be sent something
         self.pipe, far_end = CONTEXT.Pipe()
         self._process = CONTEXT.Process(
-            target=_main, args=(job, far_end, *arguments), name=job, daemon=True
+            target=_main, args=(f"{package}.{job}", far_end, *arguments), name=job, daemon=True
         )
         # The child inherits the block, so Ctrl-C cannot hit it before it has chosen to ignore it.
         _block_interrupts(True)
@@ -74,7 +74,7 @@ def _block_interrupts(block: bool) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK if block else signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
-def _main(job: str, pipe: Connection, *arguments: Any) -> None:
+def _main(module: str, pipe: Connection, *arguments: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     threading.Thread(target=_end_with_parent, daemon=True).start()
     start_logging()
@@ -82,7 +82,7 @@ def _main(job: str, pipe: Connection, *arguments: Any) -> None:
 
     cv2.setNumThreads(1)  # its pool would fight the runtime's
     try:
-        importlib.import_module(f"realtime.live.{job}").run(pipe, *arguments)
+        importlib.import_module(module).run(pipe, *arguments)
     except (EOFError, BrokenPipeError, ConnectionResetError):
         pass  # the parent has gone
     except (GazelineError, OSError) as error:

@@ -26,6 +26,7 @@ COLOUR_LOW, COLOUR_STEP = np.array([20, 88, 88]), np.array([42, 16, 16])  # in Y
 class Tracked(NamedTuple):
     id: int
     head: Floats  # steadied; in fractions
+    given: Floats  # as it was passed in
     score: float
 
 
@@ -63,6 +64,11 @@ class Tracker:
         self._last_s = -np.inf
         self._shape: tuple[int, ...] = ()
 
+    @property
+    def in_doubt(self) -> bool:
+        """Whether a new head is waiting to be believed."""
+        return any(track.id is None for track in self._tracks)
+
     def update(self, image: Image, heads: Floats, scores: Floats, time_s: float) -> list[Tracked]:
         if image.shape != self._shape:  # another camera mode shows another view
             self._shape, self._tracks = image.shape, []
@@ -91,7 +97,8 @@ class Tracker:
             if track.id is None and believed:
                 track.id, self.next_id = self.next_id, self.next_id + 1
             if track.id is not None:
-                found.append(Tracked(track.id, (track.steady / scale).clip(0, 1), score))
+                steady = (track.steady / scale).clip(0, 1)
+                found.append(Tracked(track.id, steady, heads[index], score))
         self._last_s = time_s
         return sorted(found, key=lambda tracked: tracked.id)
 

@@ -5,10 +5,12 @@ import numpy as np
 from models.boxes import as_boxes
 from models.follower import GazeFollower
 from models.images import Image
+from models.inference.detector import Heads
 from models.inference.heatmaps import likely_points
+from realtime.people.coasting import Coaster
 from realtime.people.smoothing import Smoother
 from realtime.people.targets import choose_targets
-from realtime.people.tracking import Tracker
+from realtime.people.tracking import Tracked, Tracker
 from realtime.settings import Settings
 from realtime.wire import Person
 
@@ -29,6 +31,8 @@ class Watcher:
         self._settings = settings.people
         self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, first_id)
         self._smoothers: dict[int, Smoother] = {}
+        self._coaster: Coaster | None = None
+        self._interval_s, self._detected_s = 0.09, -np.inf
 
     def warm_up(self) -> None:
         """Run both models once, as a first run is slow: minutes, if TensorRT builds an engine."""
@@ -37,8 +41,7 @@ class Watcher:
         self.follower(blank, [(0.4, 0.4, 0.6, 0.6)])
 
     def update(self, image: Image, time_s: float) -> list[Person]:
-        found = self.follower.detector(image, self._tracker.weakest)
-        tracked = self._tracker.update(image, found.boxes, found.scores, time_s)
+        tracked = self._track(image, time_s)
         if not tracked:
             return []
         ids, heads = [t.id for t in tracked], as_boxes([t.head for t in tracked])
@@ -56,6 +59,18 @@ class Watcher:
             Person(t.id, tuple(t.head.tolist()), t.score, tuple(point.tolist()), p, target, heatmap)
             for t, point, p, target, heatmap in rows
         ]
+
+    def _track(self, image: Image, time_s: float) -> list[Tracked]:
+        """The detector is most of the work, so it rests while known heads are easy to follow."""
+        resting = 0 <= time_s - self._detected_s < self._interval_s and not self._tracker.in_doubt
+        if resting and self._coaster and (heads := self._coaster.follow(image)):
+            return self._tracker.update(image, *heads, time_s)
+        heads = self.follower.detector(image, self._tracker.weakest)
+        tracked = self._tracker.update(image, *heads, time_s)
+        scores = np.array([t.score for t in tracked], np.float32)
+        self._coaster = Coaster(image, Heads(as_boxes([t.given for t in tracked]), scores))
+        self._detected_s = time_s
+        return tracked
 
     def _smoother(self, number: int) -> Smoother:
         return self._smoothers.setdefault(number, Smoother(self._settings.smoothing_s))
