@@ -32,7 +32,7 @@ class Watcher:
         self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, first_id)
         self._smoothers: dict[int, Smoother] = {}
         self._coaster: Coaster | None = None
-        self._interval_s, self._detected_s = 0.09, -np.inf
+        self._interval_s, self._detected_s = settings.heads.interval_s, -np.inf
 
     def warm_up(self) -> None:
         """Run both models once, as a first run is slow: minutes, if TensorRT builds an engine."""
