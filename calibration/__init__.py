@@ -1,0 +1,1 @@
+"""Ground truth for eye gaze, from a camera, a screen and a Polhemus FASTRAK."""

@@ -1,0 +1,1 @@
+"""The windows that the subject and the operator see."""

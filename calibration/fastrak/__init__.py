@@ -1,0 +1,1 @@
+"""The Polhemus FASTRAK: serial bytes in, timed samples out."""

@@ -1,0 +1,46 @@
+"""The screen as a rectangle in the tracker's frame."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from calibration.geometry.rigid import Array, fit_motion, thinness_mm, vector
+from calibration.stored import Stored, Vector
+from models.errors import GazelineError
+
+CORNERS = ("top left", "top right", "bottom right", "bottom left")
+LEAST_SIDE_MM = 30.0
+
+
+class Screen(Stored):
+    top_left_mm: Vector
+    across_mm: Vector  # to the top right corner
+    down_mm: Vector  # to the bottom left corner
+    residual_mm: float  # RMS distance of the touches from the rectangle's corners
+
+    @property
+    def size_mm(self) -> tuple[float, float]:
+        return float(np.linalg.norm(self.across_mm)), float(np.linalg.norm(self.down_mm))
+
+    def point(self, fractions: Sequence[float]) -> Array:
+        return self.top_left_mm + np.asarray(fractions) @ np.array([self.across_mm, self.down_mm])
+
+
+def rectangle(width: float, height: float) -> Array:
+    """In the order of CORNERS."""
+    return np.array([[0, 0, 0], [width, 0, 0], [width, height, 0], [0, height, 0]], float)
+
+
+def fit_screen(touches_mm: Array) -> Screen:
+    if thinness_mm(touches_mm[:3]) < LEAST_SIDE_MM:
+        raise GazelineError("Those points are not the corners of a screen.")
+    top, right, bottom, left = np.linalg.norm(touches_mm - np.roll(touches_mm, -1, axis=0), axis=1)
+    flat = rectangle((top + bottom) / 2, (left + right) / 2)
+    motion, residual_mm = fit_motion(flat, touches_mm)
+    corners = motion.apply(flat)
+    return Screen(
+        top_left_mm=vector(corners[0]),
+        across_mm=vector(corners[1] - corners[0]),
+        down_mm=vector(corners[3] - corners[0]),
+        residual_mm=residual_mm,
+    )

@@ -1,0 +1,1 @@
+"""Running the protocol, keeping what happens, and labelling the frames."""

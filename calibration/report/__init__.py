@@ -1,0 +1,1 @@
+"""How good a recording is, as numbers and as a page."""

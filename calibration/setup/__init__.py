@@ -1,0 +1,1 @@
+"""Guided measurements of the rig and of the subject."""

@@ -1,0 +1,57 @@
+"""Versioned JSON files that are either whole or not there."""
+
+import os
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from models.errors import GazelineError
+from models.text import text_of
+
+Vector = tuple[float, float, float]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Document(Stored):
+    version: Literal[1] = 1
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            return cls.model_validate_json(text_of(path))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if problem["loc"] == ("version",):
+                raise GazelineError(
+                    f"{path} is of version {problem['input']!r}, and this Gazeline reads 1."
+                ) from error
+            where = ".".join(map(str, problem["loc"])) or "the file"
+            raise GazelineError(
+                f"{path} is not a {cls.__name__.lower()} file ({where}: {problem['msg']})."
+            ) from error
+
+    def save(self, path: Path) -> None:
+        replace_text(path, self.model_dump_json(indent=1) + "\n")
+
+
+def write_through(path: Path, data: bytes) -> None:
+    """Write a file, and wait until it is on the disk."""
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A crash or a full disk leaves the earlier content."""
+    draft = path.with_name(f".{path.name}.part")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        write_through(draft, text.encode())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
