@@ -1,23 +1,24 @@
-"""Finding a model by name or path, and fetching the backbone that it stands on."""
+"""Finding a model by name or path, and getting the files that it needs."""
 
-import hashlib
-import os
+import importlib.util
+import logging
 import tomllib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-import platformdirs
-
+from models.activity import busy
+from models.downloads import Download, download_folder
 from models.errors import GazelineError
-from models.terminal import track
+
+log = logging.getLogger(__name__)
 
 Kind = Literal["gaze", "heads"]
 Device = Literal["auto", "cpu", "cuda", "tensorrt"]
-DEVICES = get_args(Device)
+KINDS, DEVICES = get_args(Kind), get_args(Device)
 WEIGHTS = Path(__file__).with_name("weights")
-CHUNK_BYTES = 1 << 20
+EXPORT_PACKAGES = ("torch", "timm", "onnx", "onnxscript", "safetensors")
 
 
 @cache
@@ -25,20 +26,8 @@ def catalogue() -> dict[str, dict[str, Any]]:
     return tomllib.loads(Path(__file__).with_name("catalogue.toml").read_text("utf-8"))
 
 
-def download_folder() -> Path:
-    chosen = os.environ.get("GAZELINE_MODELS")
-    return Path(chosen) if chosen else platformdirs.user_cache_path("gazeline") / "models"
-
-
-@dataclass(frozen=True)
-class Backbone:
+class Backbone(Download):
     """Someone else's pretrained weights, which a model's graph refers to but does not hold."""
-
-    name: str
-    url: str
-    sha256: str
-    size_bytes: int
-    licence: str
 
     @classmethod
     def all(cls) -> list["Backbone"]:
@@ -53,51 +42,68 @@ class Backbone:
     def path(self) -> Path:
         return download_folder() / f"{self.name}.safetensors"
 
-    def fetch(self) -> Path:
-        if not self.path.exists():
-            self._download()
-        elif not self._is_intact(self.path):
-            raise GazelineError(f"{self.path} is damaged. Delete it, and it is downloaded again.")
-        return self.path
-
-    def _is_intact(self, path: Path) -> bool:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
-
-    def _download(self) -> None:
-        from http.client import HTTPException
-        from urllib.request import urlopen
-
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(f".{os.getpid()}.partial")
-        try:
-            with urlopen(self.url, timeout=30) as reply, partial.open("wb") as file:
-                for _ in track(range(0, self.size_bytes, CHUNK_BYTES), f"Downloading {self.name}"):
-                    file.write(reply.read(CHUNK_BYTES))
-            if not self._is_intact(partial):
-                raise OSError("what arrived has the wrong SHA-256")
-            partial.replace(self.path)
-        except (OSError, HTTPException) as error:
-            raise GazelineError(
-                f"Cannot download {self.url} ({error}). "
-                f"Fetch it elsewhere and save it as {self.path}."
-            ) from error
-        finally:
-            partial.unlink(missing_ok=True)
-
 
 @dataclass(frozen=True)
 class ModelFile:
     name: str  # safe to publish: a catalogue name or a file's name, never a whole path
     path: Path
+    source: Download | None = None  # `path` itself, or the weights that it is exported from
+
+    @property
+    def needs_export(self) -> bool:
+        return bool(self.source and self.source.path != self.path and not self.path.exists())
+
+    def downloads(self) -> list[Download]:
+        """The files from elsewhere that it needs. An export needs its source no longer."""
+        if self.source is None:
+            return list(Backbone.used_by(self.path.read_bytes()))
+        return [self.source] if self.needs_export or self.source.path == self.path else []
+
+    def fetch(self) -> Path:
+        """Download, check and export whatever the model needs in order to run."""
+        if self.needs_export and not all(map(importlib.util.find_spec, EXPORT_PACKAGES)):
+            raise GazelineError(
+                f'{self.name} is exported to ONNX once, which needs `pip install ".[train]"`. '
+                f"Or export it on another machine and save it as {self.path}."
+            )
+        for download in self.downloads():
+            download.fetch()
+        if self.source and self.needs_export:
+            with busy(f"Exporting {self.name} to ONNX, once; this takes a minute or two"):
+                from models.published.page_export import export_page
+                from models.published.page_weights import load_page
+
+                export_page(load_page(self.source.path), self.path)
+        return self.path
 
 
 def find_model(kind: Kind, name: str | Path) -> ModelFile:
+    """Downloads nothing, except to settle a name that stands for the first of several to work."""
     entries = catalogue()[kind]
     if isinstance(name, str) and name in entries:
-        return ModelFile(name, WEIGHTS / entries[name]["file"])
+        entry = entries[name]
+        if "first_of" in entry:
+            return _first_ready(name, [find_model(kind, other) for other in entry["first_of"]])
+        if "download" not in entry:
+            return ModelFile(name, WEIGHTS / entry["file"])
+        given = {"name": entry["download"]["url"].rpartition("/")[2], "sha256": None}
+        source = Download(**given | entry["download"], licence=entry["licence"])
+        return ModelFile(name, source.path.with_name(entry.get("export", source.name)), source)
     if Path(name).is_file():
         return ModelFile(Path(name).name, Path(name))
     raise GazelineError(
         f"No {kind} model is called {str(name)!r}: give {', '.join(entries)} or an ONNX file."
     )
+
+
+def _first_ready(name: str, models: list[ModelFile]) -> ModelFile:
+    for model in models[:-1]:
+        try:
+            model.fetch()
+            break
+        except GazelineError as error:
+            log.warning("Passing over %s: %s", model.name, error)
+    else:
+        model = models[-1]
+    log.warning("The %s model that this install can run is %s.", name, model.name)
+    return model

@@ -5,13 +5,14 @@ from typing import Annotated
 
 import typer
 
-from models.catalogue import Backbone, catalogue, find_model
+from models.catalogue import KINDS, ModelFile, catalogue, find_model
 from models.commands import evaluate, shared, train
 from models.design import Network
+from models.downloads import download_folder
 from models.errors import GazelineError
 from models.terminal import command_line, run_command
 
-app = command_line("Measure, train and look inside Gazeline's models.")
+app = command_line("Fetch, measure, train and look inside the models.")
 app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(train.app, name="train")
 
@@ -19,23 +20,45 @@ app.add_typer(train.app, name="train")
 @app.command("list")
 def list_models() -> None:
     """Show the models that can be named, and whether each is ready to run."""
-    for kind in ("gaze", "heads"):
+    rows = [("KIND", "NAME", "SIZE", "STATE", "AUC/DIST.", "LICENCE", "")]
+    for kind in KINDS:
         for name, entry in catalogue()[kind].items():
-            model = find_model(kind, name)
-            absent = [b for b in Backbone.used_by(model.path.read_bytes()) if not b.path.exists()]
-            state = (
-                f"needs {sum(b.size_bytes for b in absent) / 1e6:.0f} MB" if absent else "installed"
-            )
-            size = model.path.stat().st_size / 1e6
-            print(f"{kind:6} {name:8} {size:4.1f} MB  {state:12} {entry['about']}")
-    print("All learnt from data sets meant for research: see docs/model-card.md.")
+            size, state = ("", "") if "first_of" in entry else _standing(find_model(kind, name))
+            accuracy = f"{entry['auc']:.3f}/{entry['dist']:.3f}" if "auc" in entry else ""
+            licence = entry.get("licence", "")
+            rows.append((kind, name, size, state, accuracy, licence, entry["about"]))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(
+        "\nAUC and Dist. are the authors' own, on GazeFollow. Sizes of downloads are approximate.\n"
+        f"Downloads go to {download_folder()}; set GAZELINE_MODELS for another folder.\n"
+        "Whatever the licence, the gaze models and the built-in detector learnt from data sets\n"
+        "meant for research: see docs/models.md and docs/model-card.md."
+    )
+
+
+def _standing(model: ModelFile) -> tuple[str, str]:
+    """The size of all that a model consists of, and what is left to do."""
+    size = sum(download.size_bytes for download in model.downloads())
+    if not (model.source and size):
+        size += model.path.stat().st_size
+    state = "not exported" if model.needs_export else "installed"
+    if not all(download.path.exists() for download in model.downloads()):
+        state = "not fetched"
+    return f"{size / 1e6:.0f} MB", state
 
 
 @app.command()
-def fetch(name: Annotated[str, typer.Argument(metavar="NAME|PATH")]) -> None:
-    """Download now what a gaze model would download on first use."""
-    for backbone in Backbone.used_by(find_model("gaze", name).path.read_bytes()):
-        print(backbone.fetch())
+def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME|PATH...")]) -> None:
+    """Download, check and export now what these models would on first use."""
+    known = {name: kind for kind in reversed(KINDS) for name in catalogue()[kind]}
+    if odd := [name for name in names if name not in known and not Path(name).is_file()]:
+        raise GazelineError(f"No model is called {odd[0]!r}: give {', '.join(sorted(known))}.")
+    for name in names:
+        model = find_model(known.get(name, "gaze"), name)
+        for path in dict.fromkeys([model.fetch(), *(item.path for item in model.downloads())]):
+            print(path)
 
 
 @app.command()

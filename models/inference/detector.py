@@ -1,9 +1,11 @@
 """Running a head detector: a picture in, whole-head boxes out.
 
-The graph takes `image` [1, height, width, 3] as BGR bytes, with sides that are multiples of 32.
-It gives `boxes` [cells, 4] in pixels and `scores` [cells].
+Gazeline's own graphs take `image` [1, height, width, 3] as BGR bytes, with sides that are multiples
+of 32. They give `boxes` [cells, 4] in pixels and `scores` [cells]. Other contracts are in
+`models.published`.
 """
 
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +15,22 @@ from models.boxes import Floats, areas, as_boxes, intersections, iou
 from models.catalogue import Device, find_model
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
 from models.images import Image, resize
+from models.inference.contracts import (
+    HeadContract,
+    Inputs,
+    Ranges,
+    Rehearsal,
+    Results,
+    rehearsal_photos,
+)
 from models.inference.session import Session
+from models.published import faces
+from models.published.deim import Deim
 
 LONGEST_SIDE = 2048
 STRIDE = 32
 SAME_HEAD_IOU, SAME_HEAD_COVER, VOTE_IOU = 0.45, 0.85, 0.6
+REHEARSED_SCORE = 0.3  # the GPU must agree with the CPU on every candidate from this score up
 
 
 class Heads(NamedTuple):
@@ -35,18 +48,69 @@ class HeadDetector:
         threads: int = 0,
         size: int = DETECTOR_SIZE,
     ) -> None:
-        self.session = Session(find_model("heads", model), "heads", device, threads)
+        file = find_model("heads", model)
         self.size = size
+        if file.path.suffix in faces.SUFFIXES:
+            faces.require_mediapipe()
+            self.session: Session = faces.FaceSession(file, None, "cpu")
+            self._contract: HeadContract = faces.Faces()
+        else:
+            self.session = Session(file, None, device, threads, partial(_rehearsal, size=size))
+            self._contract = contract_of(self.session, size)
 
     def __call__(self, image: Image, threshold: float = HEAD_THRESHOLD) -> Heads:
-        shape = np.array(image.shape[1::-1])
-        cells = np.round(shape * self.size / np.sqrt(shape.prod()) / STRIDE)
-        width, height = (cells * STRIDE).clip(STRIDE, LONGEST_SIDE).astype(int)
-        inputs = {"image": resize(image, width, height)[None]}
-        boxes, scores = self.session.run(["boxes", "scores"], inputs)
-        near = scores >= threshold / 2  # weaker cells still vote on where the box lies
-        boxes = as_boxes((boxes[near] / (width, height, width, height)).clip(0, 1))
-        return merge(boxes, scores[near], threshold)
+        inputs = self._contract.inputs(image)
+        results = self.session.run(self._contract.outputs, inputs)
+        # Weaker candidates still vote on where the box lies.
+        return merge(*self._contract.candidates(inputs, results, threshold / 2), threshold)
+
+
+class OwnHeads:
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self.outputs = ["boxes", "scores"]
+        sides = [(STRIDE, STRIDE), self._sides(16, 9), (LONGEST_SIDE, LONGEST_SIDE)]
+        self.ranges: Ranges = {"image": [(1, height, width, 3) for width, height in sides]}
+
+    def inputs(self, image: Image) -> Inputs:
+        return {"image": resize(image, *self._sides(*image.shape[1::-1]))[None]}
+
+    def candidates(self, inputs: Inputs, results: Results, least: float) -> tuple[Floats, Floats]:
+        boxes, scores = results
+        near, size = scores >= least, inputs["image"].shape[2:0:-1]
+        return as_boxes((boxes[near] / (*size, *size)).clip(0, 1)), scores[near]
+
+    def _sides(self, *size: int) -> tuple[int, int]:
+        shape = np.array(size)
+        cells = np.round(shape * self._size / np.sqrt(shape.prod()) / STRIDE)
+        width, height = (cells * STRIDE).clip(STRIDE, LONGEST_SIDE)
+        return int(width), int(height)
+
+
+def contract_of(session: Session, size: int) -> HeadContract:
+    if session.info.get("kind") == "heads":
+        return OwnHeads(size)
+    if Deim.suits(session):
+        return Deim(session)
+    raise session.refusal("heads")
+
+
+def _rehearsal(session: Session, size: int) -> Rehearsal:
+    contract = contract_of(session, size)
+
+    def difference(inputs: Inputs, expected: Results, found: Results) -> float:
+        """The most that a head's score or edge has moved. Candidates may come in any order."""
+        first, second = (
+            np.column_stack(contract.candidates(inputs, results, REHEARSED_SCORE / 2))
+            for results in (expected, found)
+        )
+        gaps = np.abs(first[:, None] - second[None]).max(2)
+        nearest = np.concatenate([gaps.min(1, initial=1), gaps.min(0, initial=1)])
+        sure = np.concatenate([first[:, 4], second[:, 4]]) >= REHEARSED_SCORE
+        return float(nearest[sure].max(initial=0))
+
+    trial = [contract.inputs(photo) for photo in rehearsal_photos()]
+    return Rehearsal(contract.outputs, [trial], difference, contract.ranges)
 
 
 def merge(boxes: Floats, scores: Floats, threshold: float) -> Heads:

@@ -1,8 +1,9 @@
 """Running a gaze model: a picture and head boxes in, a heatmap per head out.
 
-The graph takes `scene` [1, side, side, 3] and `crops` [n, side, side, 3] as BGR bytes, `heads`
-[n, 4] in fractions, and `aspect` [1], width over height. It gives `heatmap` [n, rows, columns],
-`in_frame` [n], and the two pathways' maps, `mask` [n, channels, ...] and `saliency` [1, ...].
+Gazeline's own graphs take `scene` [1, side, side, 3] and `crops` [n, side, side, 3] as BGR bytes,
+`heads` [n, 4] in fractions, and `aspect` [1], width over height. They give `heatmap` [n, rows,
+columns], `in_frame` [n], and the two pathways' maps, `mask` [n, channels, ...] and `saliency`
+[1, ...]. Other contracts are in `models.published`.
 """
 
 from pathlib import Path
@@ -10,14 +11,23 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from models.boxes import Floats
+from models.boxes import Floats, as_boxes
 from models.catalogue import Device, find_model
+from models.errors import GazelineError
 from models.images import Image, resize
+from models.inference.contracts import GazeContract, Inputs, Rehearsal, Results, rehearsal_photos
 from models.inference.crops import head_crops
 from models.inference.heatmaps import likely_points
-from models.inference.session import Session
+from models.inference.session import Session, wants_gpu
+from models.published.gazelle import Gazelle
 
 HEADS_PER_RUN = 32
+GPU_BATCHES = (1, 2, 4, 8)  # each has an engine of its own
+# The heads in the rehearsal's photos, then boxes elsewhere. No edge is near the middle of a patch,
+# where half precision could round it the other way.
+REHEARSED_HEADS = as_boxes(
+    [(0.3, 0.05, 0.6, 0.4), (0.3, 0.15, 0.55, 0.5), (0.7, 0.6, 0.85, 0.8), (0, 0.55, 0.2, 0.9)]
+)
 
 
 class Estimates(NamedTuple):
@@ -32,7 +42,13 @@ class Estimator(Protocol):
 
 class GazeModel:
     def __init__(self, model: str | Path = "builtin", device: Device = "auto", threads: int = 0):
-        self.session = Session(find_model("gaze", model), "gaze", device, threads)
+        wants_gpu(device)  # so that a device that is lacking is named before any download
+        file = find_model("gaze", model)
+        self.session = Session(file, None, device, threads, _rehearsal)
+        self._contract = contract_of(self.session, threads)
+        self._per_run = self._contract.most_heads
+        if self.session.device != "cpu":
+            self._per_run = min(self._per_run, GPU_BATCHES[-1])
 
     def __call__(self, image: Image, heads: Floats) -> Estimates:
         heatmaps, in_frame = self.heatmaps(image, heads)
@@ -40,24 +56,72 @@ class GazeModel:
 
     def heatmaps(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
         """Each head's heatmap, and the probability that its target is in the picture."""
-        heatmaps, in_frame = self._run(["heatmap", "in_frame"], image, heads)
-        return heatmaps, in_frame
+        return _probabilities(self._run(self._contract.outputs, image, heads))
 
     def pathways(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
         """Each head's gaze mask, [n, channels, rows, columns], and the scene's saliency."""
+        if not isinstance(self._contract, OwnGaze):
+            raise GazelineError(
+                f"{self.session.model.name} has no gaze mask or saliency to show: "
+                "only Gazeline's own models do."
+            )
         masks, saliency = self._run(["mask", "saliency"], image, heads)
         return masks, saliency[0]
 
     def _run(self, outputs: list[str], image: Image, heads: Floats) -> list[Floats]:
-        scene_side, crop_side = self.session.info["scene_side"], self.session.info["crop_side"]
-        shared: dict[str, np.ndarray] = {
-            "scene": resize(image, scene_side, scene_side)[None],
+        shared, results = self._contract.scene(image), []
+        for chunk in np.split(heads, range(self._per_run, len(heads), self._per_run)):
+            found = self.session.run(outputs, shared | self._contract.people(image, chunk))
+            results.append([values[: len(chunk)] for values in found])
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+
+class OwnGaze:
+    def __init__(self, session: Session) -> None:
+        self.outputs = ["heatmap", "in_frame"]
+        self.most_heads = HEADS_PER_RUN
+        self._scene_side, self._crop_side = session.info["scene_side"], session.info["crop_side"]
+
+    def scene(self, image: Image) -> Inputs:
+        return {
+            "scene": resize(image, self._scene_side, self._scene_side)[None],
             "aspect": np.array([image.shape[1] / image.shape[0]], np.float32),
         }
-        results = [
-            self.session.run(
-                outputs, shared | {"heads": chunk, "crops": head_crops(image, chunk, crop_side)}
-            )
-            for chunk in np.split(heads, range(HEADS_PER_RUN, len(heads), HEADS_PER_RUN))
-        ]
-        return [np.concatenate(parts) for parts in zip(*results, strict=True)]
+
+    def people(self, image: Image, heads: Floats) -> Inputs:
+        return {"heads": heads, "crops": head_crops(image, heads, self._crop_side)}
+
+
+def contract_of(session: Session, threads: int = 0) -> GazeContract:
+    if session.info.get("kind") == "gaze":
+        return OwnGaze(session)
+    if Gazelle.suits(session):
+        return Gazelle(session)
+    from models.published import page  # here, as Pillow is slow to import
+
+    if session.info.get("kind") == page.KIND:
+        return page.Page(threads)
+    raise session.refusal("gaze")
+
+
+def _probabilities(results: Results) -> tuple[Floats, Floats]:
+    """A model that cannot tell whether a target is in the picture is taken to say that it is."""
+    heatmaps = np.maximum(results[0], 1e-20)
+    in_frame = results[1] if len(results) > 1 else np.ones(len(heatmaps), np.float32)
+    return heatmaps / heatmaps.sum((1, 2), keepdims=True), in_frame
+
+
+def _rehearsal(session: Session) -> Rehearsal:
+    contract, photos = contract_of(session), rehearsal_photos()
+    trials = {}
+    for count in GPU_BATCHES:
+        heads = np.resize(REHEARSED_HEADS, (min(count, contract.most_heads), 4))
+        trial = [contract.scene(photo) | contract.people(photo, heads) for photo in photos]
+        trials[tuple(value.shape for value in trial[0].values())] = trial  # some take one shape
+    return Rehearsal(contract.outputs, list(trials.values()), _difference)
+
+
+def _difference(inputs: Inputs, expected: Results, found: Results) -> float:
+    """The most probability that has moved, within a heatmap or into the frame."""
+    heatmaps, in_frame = map(np.subtract, _probabilities(expected), _probabilities(found))
+    return float(max(np.abs(heatmaps).sum((1, 2)).max() / 2, np.abs(in_frame).max()))

@@ -1,0 +1,1 @@
+"""Running on an NVIDIA GPU. Imported only where there is one."""
