@@ -95,6 +95,7 @@ class Protocol(Section):
 
 class DisplaySettings(Section):
     origin: list[int] = Field([0, 0], min_length=2, max_length=2)
+    operator_origin: list[int] = Field([40, 40], min_length=2, max_length=2)
     cross_size: float = Field(0.04, gt=0, le=0.5)
     colour: Rgb = Field([255, 0, 0])
     background: Rgb = Field([200, 200, 200])
@@ -109,7 +110,7 @@ class Validity(Section):
 
 
 class EyeSettings(Section):
-    behind_mm: float = Field(5.0, ge=-30, le=30)
+    ahead_mm: float = Field(3.0, ge=-30, le=30)
     above_mm: float = Field(0.0, ge=-30, le=30)
     error_mm: float = Field(3.0, ge=0, le=30)
 

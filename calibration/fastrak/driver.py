@@ -101,6 +101,8 @@ class Fastrak:
             _expect("filter", _numbers(link.ask(letter))[1:2], [1.0])
         if STYLUS in self.format.items:
             link.send(f"e{STYLUS},0\r")  # or a press of the button would stop the stream
+            link.send(f"N{STYLUS},0,0,0\r")  # the rig holds the tip, whatever others have set
+            link.drain()  # a plain receiver may refuse these two
         for station, items in self.format.items.items():
             link.send(f"R{station}\r")
             link.send(f"b{station}\r")

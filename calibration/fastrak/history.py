@@ -4,11 +4,13 @@ import math
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from calibration.fastrak.records import meaning_of
 from calibration.fastrak.stream import Sample
 from calibration.geometry.rigid import Array
 
@@ -23,6 +25,12 @@ class Readings(NamedTuple):
     error: bool
     flipped: bool
     jumping: bool
+
+
+def complaint(sample: Sample) -> str:
+    if error := sample.record.error:
+        return f"error {error}, {meaning_of(error)}"
+    return "hemisphere flip" if sample.flip.flipped else ""
 
 
 class History:
@@ -44,6 +52,16 @@ class History:
 
     def between(self, station: int, start_s: float, end_s: float) -> list[Sample]:
         return [sample for sample in self._samples[station] if start_s <= sample.time_s < end_s]
+
+    def trouble(self, since_s: float) -> list[str]:
+        """What each station has complained of since then, in words."""
+        found = {
+            f"Station {station}: {complaint(sample)}"
+            for station, samples in self._samples.items()
+            for sample in takewhile(lambda sample: sample.time_s > since_s, reversed(samples))
+            if complaint(sample)
+        }
+        return sorted(found)
 
     def at(self, stations: Sequence[int], time_s: float, max_gap_s: float) -> Readings | None:
         """Each station interpolated to that time, or None if one has a gap there."""

@@ -40,7 +40,7 @@ class Sample(NamedTuple):
 
 class _Held(NamedTuple):
     found: Found
-    count: int  # measurements since the first, as far as the order of stations tells
+    cycle: int  # measurements since the first, as far as the order of stations tells
     latest_s: float  # it cannot have been measured after this
 
 
@@ -68,11 +68,11 @@ class Stream:
     def feed(self, data: bytes, read_s: float) -> list[Sample]:
         """Samples come out HOLD_S late. Feed no bytes while none come, to get the last of them."""
         for found in self._parser.feed(data):
-            station, count = found.record.station, 0
+            station, cycle = found.record.station, 0
             if last := self._newest:
                 ahead = self._order.index(station) - self._order.index(last.found.record.station)
-                count = last.count + (ahead - 1) % len(self._order) + 1
-            self._newest = _Held(found, count, read_s - self._transit_s[station])
+                cycle = last.cycle + (ahead - 1) % len(self._order) + 1
+            self._newest = _Held(found, cycle, read_s - self._transit_s[station])
             self._held.append(self._newest)
         samples = []
         while self._held and self._held[0].latest_s < read_s - HOLD_S:
@@ -94,20 +94,20 @@ class Stream:
     def _may_be_spliced(self, held: _Held) -> bool:
         """A station is missing with no bytes left over: this may be its body under our header."""
         after = self._held[0] if self._held else None
-        return after is not None and after.count > held.count + 1 and not after.found.after_damage
+        return after is not None and after.cycle > held.cycle + 1 and not after.found.after_damage
 
     def _place(self, held: _Held) -> float:
-        bounds = (other.latest_s - (other.count - held.count) * PERIOD_S for other in self._held)
+        bounds = (other.latest_s - (other.cycle - held.cycle) * PERIOD_S for other in self._held)
         time_s = min([held.latest_s, *bounds])
         if self._placed:
-            count, before_s = self._placed
-            expected_s = before_s + (held.count - count) * PERIOD_S * (1 + DRIFT)
+            cycle, before_s = self._placed
+            expected_s = before_s + (held.cycle - cycle) * PERIOD_S * (1 + DRIFT)
             rounds = (time_s - expected_s) / (len(self._order) * PERIOD_S)
             unseen = int(rounds + math.copysign(0.25, rounds))  # whole rounds leave no other trace
-            self.lost = max(0, self.lost + held.count - count - 1 + unseen * len(self._order))
+            self.lost = max(0, self.lost + held.cycle - cycle - 1 + unseen * len(self._order))
             if unseen <= 0:
                 time_s = max(min(time_s, expected_s), before_s + 1e-6)
             # After a loss within a backlog, as when a buffer overflows, nothing says where it was.
             self._adrift = (unseen > 0 or self._adrift) and held.latest_s - time_s > HOLD_S
-        self._placed = held.count, time_s
+        self._placed = held.cycle, time_s
         return time_s

@@ -92,7 +92,7 @@ class Landmarks(Stored):
         normal = unit(np.cross(right - top, left - top))
         up = unit(np.cross(normal, np.subtract(self.left_rim, self.right_rim)))
         between = np.add(self.left_rim, self.right_rim) / 2
-        centre = between - eye.behind_mm * normal + eye.above_mm * up
+        centre = between + eye.ahead_mm * normal + eye.above_mm * up
         return Face(centre, normal, np.cross(up, normal))
 
     def check(self) -> None:
@@ -102,7 +102,15 @@ class Landmarks(Stored):
         plane = np.array([self.forehead, self.left_cheek, self.right_cheek])
         if thinness_mm(plane) < LEAST_FACE_MM:
             raise GazelineError("The points on the forehead and cheeks are nearly in a line.")
-        face = self.face(EyeSettings(behind_mm=0))
+        face = self.face(EyeSettings(ahead_mm=0))
         outward = face.normal @ (self.nose_bridge - face.eye_mm)
         if outward <= 0 or face.leftward @ (plane[1] - plane[2]) <= 0:
             raise GazelineError("Left and right seem swapped: they are the subject's own.")
+
+
+class Head(Stored):
+    """One subject in one fitting of the hat."""
+
+    hat: Hat
+    landmarks: Landmarks
+    touch_error_mm: float  # the standard error of a touched point

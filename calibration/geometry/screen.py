@@ -8,7 +8,7 @@ from calibration.geometry.rigid import Array, fit_motion, thinness_mm, vector
 from calibration.stored import Stored, Vector
 from models.errors import GazelineError
 
-CORNERS = ("top left", "top right", "bottom right", "bottom left")
+CORNERS = {"top left": (0, 0), "top right": (1, 0), "bottom right": (1, 1), "bottom left": (0, 1)}
 LEAST_SIDE_MM = 30.0
 
 

@@ -1,0 +1,23 @@
+"""The `gazeline-calibrate` command."""
+
+import os
+
+from calibration.commands import record, setup, tracker
+from models.terminal import command_line, run_command
+
+app = command_line("Record eye gaze with ground truth from a Polhemus FASTRAK.")
+for command in (
+    tracker.monitor,
+    tracker.decode,
+    tracker.simulate,
+    setup.camera,
+    setup.rig,
+    record.record,
+    record.build,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for tiny matrices, its threads only spin
+    run_command(app)

@@ -1,0 +1,146 @@
+"""`record` and `build`: a subject's recording, and its labels."""
+
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from calibration.commands.shared import (
+    Config,
+    Faults,
+    RigFile,
+    SerialPort,
+    Simulate,
+    Source,
+    Window,
+    prepared_lab,
+    rig_path,
+)
+from models.errors import GazelineError
+from models.terminal import describe
+
+if TYPE_CHECKING:
+    from calibration.recording.folder import Recording
+    from calibration.recording.progress import Progress
+
+log = logging.getLogger(__name__)
+
+
+def record(
+    subject: Annotated[str, typer.Option(metavar="NAME", help="Also the name of the folder.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Holds a folder for each subject.")],
+    rig_file: RigFile = None,
+    config: Config = None,
+    port: SerialPort = None,
+    source: Source = None,
+    bind: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="By default tcp://127.0.0.1:5558.")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue where it stopped.")] = False,
+    redo: Annotated[
+        list[str] | None, typer.Option(metavar="POSE", help="With --resume: record it again.")
+    ] = None,
+    simulate: Simulate = False,
+    fault: Faults = None,
+    window: Window = True,
+) -> None:
+    """Measure a subject, show the crosses, and label every frame as it is recorded."""
+    from calibration.recording.folder import Recording, runs_in, subject_folder
+    from calibration.recording.live import record_run
+    from calibration.rig import Rig
+    from calibration.settings import HAT, REHEARSAL, STYLUS, load_settings
+    from calibration.simulator.score import save_truth
+    from calibration.simulator.virtual_lab import exact_rig
+
+    folder, redo = subject_folder(out, subject), sorted(set(redo or ()))
+    if folder.exists() and not resume:
+        raise GazelineError(f"{folder} exists. Continue it with --resume, or use another name.")
+    if redo and not resume:
+        raise GazelineError("--redo needs --resume.")
+    stored = Recording.open(folder) if resume else None
+    base = stored.settings if stored else REHEARSAL if simulate else None
+    settings = load_settings(config, base, source=source, bind=bind, tracker={"port": port})
+    recording = Recording(subject=subject, simulated=simulate, settings=settings)
+    earlier = _earlier(folder, stored, recording, redo) if stored else None
+    if earlier and not redo and not earlier.next_pose():
+        log.info("%s is complete. --redo POSE records a block again.", folder)
+        return
+    first_frame, runs = earlier.next_frame if earlier else 0, runs_in(folder)
+    path, failure = rig_path(rig_file, simulate), None
+    with prepared_lab(settings, (STYLUS, *HAT), window, simulate, fault or ()) as lab:
+        if lab.virtual and not rig_file:
+            rig = exact_rig(lab.virtual.camera)
+        else:
+            rig = Rig.open(path, simulate).ready(path)
+        try:
+            with suppress(KeyboardInterrupt):
+                record_run(lab, rig, folder, recording, earlier, redo)
+        except (GazelineError, OSError) as error:
+            if runs_in(folder) == runs:
+                raise
+            failure = describe(error).rstrip(".")
+    if runs_in(folder) == runs:
+        raise typer.Abort
+    try:
+        if lab.virtual:
+            save_truth(runs_in(folder)[-1], first_frame, lab.virtual.camera.truths)
+        _build(folder, stored or Recording.open(folder))
+    except OSError as error:  # the disk may be full
+        failure = failure or describe(error).rstrip(".")
+    if failure:
+        raise GazelineError(f"{failure}. What was recorded is kept: go on with --resume.")
+
+
+def build(
+    folders: Annotated[
+        list[Path], typer.Argument(help="Subjects' folders, or a folder that holds them.")
+    ],
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Label with its validity and eye settings.")
+    ] = None,
+    delay_ms: Annotated[
+        float | None, typer.Option(min=-50, max=1000, help="Another delay for the camera.")
+    ] = None,
+) -> None:
+    """Make labels.csv and the report again, from the raw bytes, frames and stimulus times."""
+    from calibration.recording.folder import HEADER, Recording
+    from calibration.settings import load_settings
+
+    for given in folders:
+        for folder in [path.parent for path in sorted(given.glob(f"*/{HEADER}"))] or [given]:
+            recording = Recording.open(folder)
+            wanted = load_settings(config, recording.settings)
+            changes = {"validity": wanted.validity, "eye": wanted.eye}
+            settings = recording.settings.model_copy(update=changes)
+            _build(folder, recording.model_copy(update={"settings": settings}), delay_ms)
+
+
+def _earlier(folder: Path, stored: "Recording", now: "Recording", redo: list[str]) -> "Progress":
+    """Checks that this run can continue the stored ones, and brings their labels up to date."""
+    from calibration.recording.build import build_outputs
+
+    if stored.simulated != now.simulated:
+        raise GazelineError(f"{folder} was begun with{'out' * now.simulated} --simulate.")
+    for section in ("protocol", "validity", "eye"):
+        if getattr(stored.settings, section) != getattr(now.settings, section):
+            raise GazelineError(f"[{section}] differs from the one that {folder} was begun with.")
+    poses = [pose.name for pose in stored.settings.protocol.poses]
+    if unknown := set(redo) - set(poses):
+        raise GazelineError(f"There is no pose {min(unknown)!r}: use {', '.join(poses)}.")
+    return build_outputs(folder, stored)[0].progress
+
+
+def _build(folder: Path, recording: "Recording", delay_ms: float | None = None) -> None:
+    from calibration.recording.build import build_outputs
+    from calibration.recording.folder import REPORT
+    from calibration.simulator.score import score
+
+    print(*build_outputs(folder, recording, delay_ms)[1].lines(), sep="\n")
+    if recording.simulated and (found := score(folder)):
+        print(
+            f"Against the simulator's truth: gaze {found.gaze_rms_deg:.2f}° RMS, "
+            f"eye centre {found.eye_rms_mm:.1f} mm RMS"
+        )
+    print(f"Report: {folder / REPORT}")

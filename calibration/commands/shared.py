@@ -1,0 +1,81 @@
+"""Options and start-up that several commands have in common."""
+
+import logging
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from models.errors import GazelineError
+
+if TYPE_CHECKING:
+    from calibration.lab import Lab
+    from calibration.settings import Settings
+
+log = logging.getLogger(__name__)
+
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Settings in TOML; options override them.")
+]
+SerialPort = Annotated[
+    str | None, typer.Option(metavar="DEVICE", help="The FASTRAK's, such as /dev/ttyUSB0 or COM3.")
+]
+Source = Annotated[str | None, typer.Option(metavar="0|URL", help="The camera, by default 0.")]
+RigFile = Annotated[
+    Path | None,
+    typer.Option("--rig", metavar="FILE", help="By default rig.json, in the present folder."),
+]
+Simulate = Annotated[bool, typer.Option("--simulate", help="Rehearse in the virtual lab.")]
+Window = Annotated[bool, typer.Option(help="Show the operator's and the subject's windows.")]
+Faults = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--fault",
+        metavar="KIND[@SECONDS]",
+        help="Simulate bytes, gap, flip, error, receiver, hat, silence or unplug. Repeatable.",
+    ),
+]
+
+
+def rig_path(given: Path | None, simulate: bool) -> Path:
+    return given or Path("simulated-rig.json" if simulate else "rig.json")
+
+
+def stop_on_signals() -> None:
+    """Make a kill or a closed terminal end a command as Ctrl-C does, leaving the unit at rest."""
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
+@contextmanager
+def prepared_lab(
+    settings: "Settings",
+    stations: tuple[int, ...],
+    window: bool,
+    simulate: bool,
+    faults: Sequence[str] = (),
+) -> Iterator["Lab"]:
+    """A lab whose devices are still to be opened, with the simulator behind it if wanted."""
+    import cv2
+
+    from calibration.lab import Lab
+    from calibration.settings import HAT
+    from calibration.simulator.virtual_lab import VirtualLab
+    from realtime.live.pipeline import why_no_display
+
+    cause = why_no_display() if window else "--no-window was given"
+    if faults and not simulate:
+        raise GazelineError("--fault needs --simulate.")
+    if cause and HAT[0] in stations and not simulate:
+        raise GazelineError(f"The subject cannot be shown the crosses, as {cause}.")
+    if cause and window:
+        log.info("No windows, as %s.", cause)
+    stop_on_signals()
+    cv2.setNumThreads(1)  # its pool would compete with the threads that stamp arrivals
+    with ExitStack() as stack:
+        virtual = stack.enter_context(closing(VirtualLab(settings, faults))) if simulate else None
+        yield Lab(settings, stations, not cause, virtual)

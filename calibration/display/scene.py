@@ -1,0 +1,42 @@
+"""What passes between the lab and its windows."""
+
+from typing import NamedTuple
+
+from models.images import Image
+
+Point = tuple[float, ...]
+
+
+class Line(NamedTuple):
+    text: str
+    is_good: bool = True
+
+
+class Gauge(NamedTuple):
+    yaw_deg: float | None  # None while the head cannot be found
+    wanted_deg: float | None  # None in a free pose
+    tolerance_deg: float
+
+
+class Status(NamedTuple):
+    lines: tuple[Line, ...] = ()
+    gauge: Gauge | None = None
+    progress: float | None = None
+    keys: str = "Space or stylus button: go on     Q: quit"
+
+
+class Scene(NamedTuple):
+    text: str
+    cross: Point | None  # while there is one, the subject sees nothing else
+    corner: Point | None  # of the screen, to be touched
+    preview: Image | None
+    status: Status
+
+
+class Shown(NamedTuple):
+    cross: Point | None
+    time_s: float
+
+
+class Key(NamedTuple):
+    letter: str

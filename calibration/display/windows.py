@@ -1,0 +1,72 @@
+"""The display process: the subject's full screen, and the operator's panel."""
+
+import os
+import sys
+import time
+from multiprocessing.connection import Connection
+
+import cv2
+
+from calibration.display.painting import PANEL, operator_view, subject_view
+from calibration.display.scene import Key, Scene, Shown
+from calibration.settings import DisplaySettings
+from models.errors import GazelineError
+
+SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
+ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}
+EVENTS_S = 0.03
+
+
+def run(pipe: Connection, settings: DisplaySettings, with_subject: bool) -> None:
+    titles = _open(settings, with_subject)
+    painted = None
+    pipe.send(Shown(None, time.perf_counter()))
+    while True:
+        if pipe.poll(EVENTS_S):
+            scene: Scene = pipe.recv()
+            if with_subject:
+                width, height = cv2.getWindowImageRect(SUBJECT)[2:]
+                size = max(width, 320), max(height, 240)
+                if painted != (size, scene.cross) or not scene.cross:
+                    painted = size, scene.cross
+                    cv2.imshow(SUBJECT, subject_view(scene, size, settings))
+                    _handle_events(pipe, titles)
+            shown = Shown(scene.cross, time.perf_counter())
+            cv2.imshow(OPERATOR, operator_view(scene))
+            pipe.send(shown)
+        _handle_events(pipe, titles)
+
+
+def _open(settings: DisplaySettings, with_subject: bool) -> list[str]:
+    # Qt fills standard error with remarks on fonts, so only Python keeps the real one.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    try:
+        cv2.namedWindow(OPERATOR, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
+    except cv2.error as error:
+        raise GazelineError("This OpenCV is built without windows.") from error
+    cv2.resizeWindow(OPERATOR, *PANEL)
+    cv2.moveWindow(OPERATOR, *settings.operator_origin)
+    if not with_subject:
+        return [OPERATOR]
+    # A free ratio fills the screen, so that a cross's fractions are those of the touched corners.
+    cv2.namedWindow(SUBJECT, cv2.WINDOW_FREERATIO | cv2.WINDOW_GUI_NORMAL)
+    cv2.moveWindow(SUBJECT, *settings.origin)
+    cv2.waitKey(100)  # it must have arrived on that monitor before it fills one
+    cv2.setWindowProperty(SUBJECT, cv2.WND_PROP_FULLSCREEN, cv2.WINDOW_FULLSCREEN)
+    cv2.waitKey(100)
+    return [OPERATOR, SUBJECT]
+
+
+def _handle_events(pipe: Connection, titles: list[str]) -> None:
+    """Windows are painted only in here. Closing one is the same as Q."""
+    if (code := cv2.waitKey(1)) > 0:
+        letter = chr(code & 0xFF).lower()
+        pipe.send(Key(ALIASES.get(letter, letter)))
+    try:
+        is_open = all(cv2.getWindowProperty(title, cv2.WND_PROP_VISIBLE) for title in titles)
+    except cv2.error:
+        is_open = False
+    if not is_open:
+        pipe.send(Key("q"))
+        raise EOFError

@@ -1,0 +1,79 @@
+"""What happens in a recording. Labels come from these alone, live and when built again.
+
+Times are seconds on a monotonic clock, which `Started` ties to the calendar.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from calibration.fastrak.stream import Format
+from calibration.geometry.head import Head
+from calibration.rig import ReadyRig
+from calibration.stored import Document, Stored
+
+
+class Started(Document):
+    kind: Literal["started"] = "started"
+    to_unix_s: float
+    format: Format
+    rig: ReadyRig
+    fps: float
+
+
+class Chunk(Stored):
+    """One read of the tracker's port. Its bytes are in a file of their own."""
+
+    kind: Literal["chunk"] = "chunk"
+    time_s: float
+    offset: int
+    size: int
+
+
+class Measured(Stored):
+    kind: Literal["measured"] = "measured"
+    head: Head
+
+
+class Cross(Stored):
+    kind: Literal["cross"] = "cross"
+    time_s: float
+    pose: str
+    take: int
+    trial: int  # how many crosses of this take came before it
+    loop: int
+    target: int
+
+
+class Blank(Stored):
+    """The crosses have stopped."""
+
+    kind: Literal["blank"] = "blank"
+    time_s: float
+    pose: str
+    trials_done: int
+
+
+class Frame(Stored):
+    kind: Literal["frame"] = "frame"
+    time_s: float  # at arrival, before the camera's delay is taken off
+    frame: int
+    image: str
+
+
+class Checked(Stored):
+    kind: Literal["checked"] = "checked"
+    pose: str
+    drift_mm: float
+
+
+class Redone(Stored):
+    kind: Literal["redone"] = "redone"
+    pose: str
+    take: int
+
+
+Event = Annotated[
+    Started | Chunk | Measured | Cross | Blank | Frame | Checked | Redone,
+    Field(discriminator="kind"),
+]

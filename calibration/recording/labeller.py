@@ -1,0 +1,127 @@
+"""From one run's events to its labels."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+from calibration.fastrak.history import History
+from calibration.fastrak.stream import HOLD_S, Stream
+from calibration.geometry.angles import roll_deg, yaw_pitch_deg
+from calibration.geometry.head import Face, HatPose, Head
+from calibration.geometry.rigid import Array
+from calibration.recording.events import Blank, Chunk, Cross, Event, Frame, Measured, Started
+from calibration.recording.labels import Label
+from calibration.rig import ReadyRig
+from calibration.settings import HAT, Settings
+
+PATIENCE_S = 5 * HOLD_S  # beyond the longest gap that is bridged; then samples are not coming
+
+
+class Sighting(NamedTuple):
+    face: Face  # in the camera's axes
+    hat: HatPose
+    trouble: str  # a reason, or empty
+
+
+class HeadFinder:
+    """Where a measured head is at any moment."""
+
+    def __init__(self, head: Head, rig: ReadyRig, settings: Settings) -> None:
+        self._hat, self._limits = head.hat, settings.validity
+        self._face, self._to_camera = head.landmarks.face(settings.eye), rig.camera.from_tracker()
+
+    def at(self, history: History, time_s: float) -> Sighting | None:
+        found = history.at(HAT, time_s, self._limits.max_gap_s)
+        if not found:
+            return None
+        hat = self._hat.locate(found.positions_mm, found.rotations)
+        trouble = "" if hat.is_sound(self._limits) else "hat_slipped"
+        # A hat that fits is not mirrored, though it may have been when the stream began.
+        if found.jumping or (trouble and found.flipped):
+            trouble = "tracker_flip"
+        if found.error:
+            trouble = "tracker_error"
+        return Sighting(self._face.moved(hat.motion).moved(self._to_camera), hat, trouble)
+
+
+class _Waiting(NamedTuple):
+    frame: Frame
+    exposed_s: float
+    cross: Cross
+    finder: HeadFinder
+
+
+class Labeller:
+    """A frame's label comes out once the tracker's samples on both sides of it are in."""
+
+    def __init__(self, subject: str, settings: Settings, started: Started) -> None:
+        self._subject, self._settings, self._started = subject, settings, started
+        self.stream, self._history = Stream(started.format), History()
+        on_screen = [started.rig.screen.point(cross) for cross in settings.protocol.crosses]
+        self._targets = started.rig.camera.from_tracker().apply(on_screen)
+        self._finder: HeadFinder | None = None
+        self._crosses: list[Cross] = []
+        self._waiting: deque[_Waiting] = deque()
+
+    def feed(self, event: Event, data: bytes = b"") -> list[Label]:
+        match event:
+            case Chunk():
+                self._history.add(self.stream.feed(data, event.time_s))
+                overdue_s = event.time_s - self._settings.validity.max_gap_s - PATIENCE_S
+                return self._label_until(max(self._history.newest_s(HAT), overdue_s))
+            case Measured():
+                self._finder = HeadFinder(event.head, self._started.rig, self._settings)
+            case Cross():
+                self._crosses.append(event)
+            case Blank():
+                self._crosses = []
+            case Frame() if self._crosses and self._finder:
+                exposed_s = event.time_s - self._started.rig.delay_s
+                shown = (cross for cross in reversed(self._crosses) if cross.time_s <= exposed_s)
+                cross = next(shown, self._crosses[0])
+                self._waiting.append(_Waiting(event, exposed_s, cross, self._finder))
+        return []
+
+    def finish(self) -> list[Label]:
+        self._history.add(self.stream.finish())
+        return self._label_until(math.inf)
+
+    def _label_until(self, time_s: float) -> list[Label]:
+        labels = []
+        while self._waiting and self._waiting[0].exposed_s < time_s:
+            labels.append(self._label(*self._waiting.popleft()))
+        return labels
+
+    def _label(self, frame: Frame, exposed_s: float, cross: Cross, finder: HeadFinder) -> Label:
+        target = self._targets[cross.target - 1]
+        x, y = self._settings.protocol.crosses[cross.target - 1]
+        label = Label(frame.image, self._subject, cross.pose, cross.target, valid=1)
+        label = label._replace(frame=frame.frame, take=cross.take, loop=cross.loop).with_numbers(
+            time_s=exposed_s + self._started.to_unix_s,
+            screen_x=x,
+            screen_y=y,
+            **_columns("target_{}_mm", target),
+        )
+        if exposed_s - cross.time_s < self._settings.validity.settle_s:
+            label = label.invalid("settling")
+        if not (sighting := finder.at(self._history, exposed_s)):
+            return label.invalid("tracker_gap")
+        face, hat, trouble = sighting
+        yaw, pitch = yaw_pitch_deg(target - face.eye_mm)
+        head_yaw, head_pitch = yaw_pitch_deg(face.normal)
+        label = label.with_numbers(
+            yaw_deg=yaw,
+            pitch_deg=pitch,
+            **_columns("eye_{}_mm", face.eye_mm),
+            **_columns("normal_{}", face.normal),
+            head_yaw_deg=head_yaw,
+            head_pitch_deg=head_pitch,
+            head_roll_deg=roll_deg(face.normal, face.leftward),
+            residual_mm=hat.residual_mm,
+            twist_deg=hat.twist_deg,
+        )
+        return label.invalid(trouble) if trouble else label
+
+
+def _columns(pattern: str, vector: Array) -> dict[str, float]:
+    return {pattern.format(axis): value for axis, value in zip("xyz", vector, strict=True)}

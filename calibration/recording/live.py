@@ -1,0 +1,56 @@
+"""One run of `record`: the devices, the recorder and the session, started and stopped in order."""
+
+import logging
+import shutil
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from calibration.lab import Lab
+from calibration.recording.events import Started
+from calibration.recording.folder import Recording
+from calibration.recording.progress import Progress
+from calibration.recording.recorder import Recorder, encoded
+from calibration.recording.session import Session
+from calibration.rig import ReadyRig
+from realtime.publisher import Publisher
+from realtime.video.address import public_name
+
+log = logging.getLogger(__name__)
+
+
+def record_run(
+    lab: Lab,
+    rig: ReadyRig,
+    folder: Path,
+    recording: Recording,
+    earlier: Progress | None,
+    redo: Sequence[str] = (),
+) -> None:
+    """`earlier` is None for a new recording, whose folder is made once the devices work."""
+    settings = lab.settings
+    progress = earlier or Progress(settings.protocol)
+    source = "simulator" if lab.virtual else public_name(settings.source)
+    with closing(Publisher(settings.bind, source)) as publisher, lab:
+        image = lab.picture()
+        rig.lens.check_size(image)
+        if not earlier:
+            recording.create(folder)
+        seconds = progress.trials * len(progress.done) * settings.protocol.seconds
+        needed = seconds * settings.camera.fps * len(encoded(image, settings.frames))
+        if (free := shutil.disk_usage(folder).free) < needed:
+            log.warning("The frames need %.0f MB, and %.0f MB are free.", needed / 1e6, free / 1e6)
+        started = Started(
+            to_unix_s=time.time() - time.perf_counter(),
+            format=lab.format,
+            rig=rig,
+            fps=settings.camera.fps,
+        )
+        log.info("Recording to %s, with the truth on %s", folder, publisher.address)
+        with closing(Recorder(folder, recording, started, progress, publisher)) as recorder:
+            lab.on_arrival = recorder.take
+            session = Session(lab, rig, recorder)
+            for pose in redo:
+                session.redo(pose)
+            session.run()

@@ -1,0 +1,98 @@
+"""A recording's labels and counts, made again from what was written as it came."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from calibration.geometry.delay import Delay
+from calibration.geometry.head import Head
+from calibration.recording.events import Blank, Checked, Frame, Measured, Redone, Started
+from calibration.recording.folder import Recording, runs_in
+from calibration.recording.journal import read_journal
+from calibration.recording.labeller import Labeller
+from calibration.recording.labels import Label
+from calibration.recording.progress import Progress
+from calibration.rig import ReadyRig
+from models.terminal import track
+
+UNSURE_S = 0.3  # at a stretch's end, a late frame cannot be told from a lost one
+
+
+@dataclass
+class Replay:
+    progress: Progress
+    labels: list[Label] = field(default_factory=list)
+    rig: ReadyRig | None = None  # of the last run
+    heads: list[Head] = field(default_factory=list)
+    drifts_mm: dict[str, float] = field(default_factory=dict)  # of each pose's present take
+    unchecked: set[int] = field(default_factory=set)  # frames with no hat check after them
+    dropped_frames: int = 0
+    samples: int = 0
+    lost_samples: int = 0
+    skipped_bytes: int = 0
+
+
+def replay(folder: Path, recording: Recording, delay_ms: float | None = None) -> Replay:
+    """Adds what was not known live: blocks that were redone, and hats found to have slipped."""
+    result = Replay(Progress(recording.settings.protocol))
+    slipped: set[int] = set()
+    for run in runs_in(folder):
+        slipped |= _replay_run(run, recording, delay_ms, result)
+    for index, label in enumerate(result.labels):
+        if label.take < result.progress.takes[label.pose]:
+            result.labels[index] = label.invalid("redone")
+        elif not (folder / label.image).is_file():
+            result.labels[index] = label.invalid("no_image")
+        elif label.frame in slipped:
+            result.labels[index] = label.invalid("hat_slipped")
+    return result
+
+
+def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: Replay) -> set[int]:
+    """Returns the frames that a later check found the hat to have slipped in."""
+    events = list(read_journal(run))
+    if not events or not isinstance(started := events[0][0], Started):
+        return set()
+    into.rig = started.rig
+    if delay_ms is not None:
+        delay = Delay(delay_ms=delay_ms, error_ms=0, correlation=1)
+        into.rig = started.rig.model_copy(update={"delay": delay})
+    settings = recording.settings
+    labeller = Labeller(recording.subject, settings, started.model_copy(update={"rig": into.rig}))
+    slipped: set[int] = set()
+    since_check: set[int] = set()
+    stretches: list[list[float]] = [[]]
+    for event, data in track(events, f"Labelling {run.name}"):
+        into.progress.feed(event)
+        into.labels += labeller.feed(event, data)
+        match event:
+            case Frame():
+                into.unchecked.add(event.frame)
+                since_check.add(event.frame)
+                stretches[-1].append(event.time_s)
+            case Blank():
+                stretches.append([])
+            case Measured():
+                into.heads.append(event.head)
+                since_check = set()
+            case Checked():
+                into.drifts_mm[event.pose] = event.drift_mm
+                into.unchecked -= since_check
+                slipped |= since_check if event.drift_mm > settings.validity.max_drift_mm else set()
+                since_check = set()
+            case Redone():
+                into.drifts_mm.pop(event.pose, None)
+    into.labels += labeller.finish()
+    into.dropped_frames += sum(missing_frames(times_s, started.fps) for times_s in stretches)
+    into.samples += labeller.stream.samples
+    into.lost_samples += labeller.stream.lost
+    into.skipped_bytes += labeller.stream.skipped_bytes
+    return slipped
+
+
+def missing_frames(times_s: list[float], fps: float) -> int:
+    """Frames that come late are followed by prompt ones, while after a loss all stay late."""
+    lateness = np.array(times_s) * fps - np.arange(len(times_s))
+    lasting = np.minimum.accumulate(lateness[::-1])[::-1]
+    return int(np.round(np.diff(lasting[: -max(round(UNSURE_S * fps), 1)])).sum())

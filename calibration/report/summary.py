@@ -1,0 +1,132 @@
+"""A recording in numbers: summary.json, and the lines that `record` and `build` print."""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from calibration.geometry.rigid import rms
+from calibration.recording.folder import Recording
+from calibration.recording.labels import Label
+from calibration.recording.replay import Replay
+from calibration.report.budget import columns, error_budget
+from calibration.rig import ReadyRig
+from calibration.settings import Pose, Settings
+from calibration.stored import Document, Stored
+
+POOR_DEG = 1.0
+
+
+class Block(Stored):
+    pose: str
+    wanted_yaw_deg: float | None
+    take: int
+    crosses_done: int
+    crosses: int
+    frames: int
+    valid: int
+    drift_mm: float | None
+    head_yaw_deg: float | None = None  # the mean
+    in_pose: float | None = None  # the share of valid frames within the tolerance
+    residual_mm: float | None = None  # RMS
+    twist_deg: float | None = None
+
+
+class Summary(Document):
+    subject: str
+    simulated: bool
+    complete: bool
+    frames: int
+    valid: int
+    invalid: dict[str, int]
+    unchecked: int  # valid frames that no hat check followed
+    dropped_frames: int
+    fps: float | None
+    samples: int
+    lost_samples: int
+    skipped_bytes: int
+    error_deg: float | None
+    error_budget_deg: dict[str, float]
+    blocks: list[Block]
+    rig: ReadyRig | None
+    settings: Settings
+
+    def warnings(self) -> list[str]:
+        wanted_fps, fps = self.settings.camera.fps, self.fps or math.inf
+        faulty = sum(n for why, n in self.invalid.items() if why not in ("settling", "redone"))
+        astray = [block.pose for block in self.blocks if block.valid and (block.in_pose or 0) < 0.5]
+        concerns = {
+            "The recording is unfinished: `record --resume` continues it.": not self.complete,
+            f"{faulty} frames are invalid through a fault.": faulty > 0.05 * self.frames,
+            f"No hat check followed {self.unchecked} of the valid frames.": self.unchecked,
+            f"The camera gave {fps:.1f} frames a second, not {wanted_fps:g}.": fps
+            < 0.9 * wanted_fps,
+            f"The head was mostly off its pose in: {', '.join(astray)}.": astray,
+            "The camera's delay is not measured or corrected.": self.rig and not self.rig.delay,
+            f"The estimated error is over {POOR_DEG:g}°.": (self.error_deg or 0) > POOR_DEG,
+        }
+        return [text for text, applies in concerns.items() if applies]
+
+    def lines(self) -> list[str]:
+        invalid = "".join(f", {count} {reason}" for reason, count in self.invalid.items())
+        return [
+            f"Frames: {self.frames} ({self.valid} valid{invalid}), {self.dropped_frames} dropped",
+            f"Tracker: {self.samples} samples, {self.lost_samples} lost",
+            *([f"Estimated gaze error: {self.error_deg:.2f}° RMS"] if self.error_deg else []),
+            *self.warnings(),
+        ]
+
+
+def summarise(recording: Recording, replayed: Replay) -> Summary:
+    settings, labels, rig = recording.settings, replayed.labels, replayed.rig
+    valid = [label for label in labels if label.valid]
+    budget = error_budget(valid, rig, replayed.heads[-1], settings.eye) if valid and rig else {}
+    steps_s = np.diff([label.time_s for label in labels])
+    steps_s = steps_s[(steps_s >= 0) & (steps_s < 0.5)]  # not from one block to the next
+    return Summary(
+        subject=recording.subject,
+        simulated=recording.simulated,
+        complete=replayed.progress.next_pose() is None,
+        frames=len(labels),
+        valid=len(valid),
+        invalid=dict(Counter(label.reason for label in labels if not label.valid).most_common()),
+        unchecked=sum(label.frame in replayed.unchecked for label in valid),
+        dropped_frames=replayed.dropped_frames,
+        fps=1 / steps_s.mean() if steps_s.any() else None,
+        samples=replayed.samples,
+        lost_samples=replayed.lost_samples,
+        skipped_bytes=replayed.skipped_bytes,
+        error_deg=math.hypot(*budget.values()) if budget else None,
+        error_budget_deg=budget,
+        blocks=[_block(pose, replayed, settings) for pose in settings.protocol.poses],
+        rig=rig,
+        settings=settings,
+    )
+
+
+def _block(pose: Pose, replayed: Replay, settings: Settings) -> Block:
+    progress, take = replayed.progress, replayed.progress.takes[pose.name]
+    labels = [label for label in replayed.labels if (label.pose, label.take) == (pose.name, take)]
+    valid = [label for label in labels if label.valid]
+    return Block(
+        pose=pose.name,
+        wanted_yaw_deg=pose.yaw_deg,
+        take=take,
+        crosses_done=progress.done[pose.name],
+        crosses=progress.trials,
+        frames=len(labels),
+        valid=len(valid),
+        drift_mm=replayed.drifts_mm.get(pose.name),
+        **(_measures(valid, pose, settings.protocol.pose_tolerance_deg) if valid else {}),
+    )
+
+
+def _measures(valid: list[Label], pose: Pose, tolerance_deg: float) -> dict[str, float]:
+    yaws, residuals, twists = columns(valid, "head_yaw_deg", "residual_mm", "twist_deg").T
+    near = 1.0 if pose.yaw_deg is None else np.mean(abs(yaws - pose.yaw_deg) <= tolerance_deg)
+    return {
+        "head_yaw_deg": yaws.mean(),
+        "in_pose": float(near),
+        "residual_mm": rms(residuals),
+        "twist_deg": rms(twists),
+    }

@@ -1,0 +1,95 @@
+"""Measuring a point with the stylus, and trying a step again when it went wrong."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from calibration.cues import Cue
+from calibration.geometry.head import Hat
+from calibration.geometry.pivot import Stylus
+from calibration.geometry.rigid import Array, rms
+from calibration.lab import Lab
+from calibration.settings import HAT, STYLUS
+from models.errors import GazelineError
+
+T = TypeVar("T")
+
+TOUCH_S = 0.5
+LEAST_SAMPLES = 8
+MOST_WANDER_MM = 3.0  # between the two halves of a touch
+
+
+class Mistake(GazelineError):
+    """A measurement that the operator can simply make again."""
+
+
+class Touch(NamedTuple):
+    point_mm: Array
+    error_mm: float
+
+
+class Trace(NamedTuple):
+    times_s: Array
+    positions_mm: Array
+    rotations: Rotation
+
+
+def until_right(lab: Lab, step: Callable[[], T]) -> T:
+    while True:
+        try:
+            return step()
+        except Mistake as mistake:
+            lab.confirm(Cue("confirm", f"{mistake} Press the button to try again."))
+
+
+def judged(fit: Callable[[], T]) -> T:
+    """What a fit refuses is a mistake, unlike a device's failure."""
+    try:
+        return fit()
+    except GazelineError as error:
+        raise Mistake(error) from error
+
+
+def trace(lab: Lab, seconds: float) -> Trace:
+    """The stylus's sound samples over the next moments."""
+    samples = lab.history.between(STYLUS, *lab.watch(seconds))
+    sound = [sample for sample in samples if not (sample.record.error or sample.flip.jumping)]
+    if len(sound) < LEAST_SAMPLES:
+        raise Mistake("The stylus gave too few good samples; keep it near the transmitter.")
+    return Trace(
+        np.array([sample.time_s for sample in sound]),
+        np.array([sample.record.position_mm for sample in sound]),
+        Rotation.from_quat([sample.record.quaternion_wxyz for sample in sound], scalar_first=True),
+    )
+
+
+def touch(lab: Lab, cue: Cue, stylus: Stylus, hat: Hat | None = None) -> Touch:
+    """In the tracker's frame; or, given a hat, in the hat's, so that the head may move."""
+
+    def attempt() -> Touch:
+        lab.confirm(cue)
+        times_s, positions_mm, rotations = trace(lab, TOUCH_S)
+        tips = positions_mm + rotations.apply(stylus.tip_mm)
+        if hat:
+            tips = _on_head(lab, hat, times_s, tips)
+        half = len(tips) // 2
+        if np.linalg.norm(tips[:half].mean(0) - tips[half:].mean(0)) > MOST_WANDER_MM:
+            raise Mistake("The tip moved. Hold it still for a second after pressing.")
+        return Touch(tips.mean(0), rms(tips - tips.mean(0)) / np.sqrt(len(tips) - 1))
+
+    return until_right(lab, attempt)
+
+
+def _on_head(lab: Lab, hat: Hat, times_s: Array, tips_mm: Array) -> Array:
+    points = []
+    for time_s, tip in zip(times_s, tips_mm, strict=True):
+        found = lab.history.at(HAT, time_s, lab.settings.validity.max_gap_s)
+        if found and not (found.error or found.jumping):
+            points.append(
+                hat.locate(found.positions_mm, found.rotations).motion.inverse().apply(tip)
+            )
+    if len(points) < LEAST_SAMPLES:
+        raise Mistake("The hat gave too few good samples; sit nearer to the transmitter.")
+    return np.array(points)
