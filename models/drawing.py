@@ -44,17 +44,19 @@ def pixel(image: Image, point: Sequence[float] | Floats) -> tuple[int, int]:
     return round(float(point[0]) * image.shape[1]), round(float(point[1]) * image.shape[0])
 
 
-def draw_people(image: Image, people: Sequence[Looker], ids: Sequence[int]) -> None:
+def draw_people(
+    image: Image, people: Sequence[Looker], ids: Sequence[int], names: Sequence[str] = ()
+) -> None:
     """Draw in place. Someone who looks out of the picture gets those words and no target."""
     pairs = list(zip(people, ids, strict=True))
     inside = [(person, n) for person, n in pairs if person.in_frame >= IN_FRAME_THRESHOLD]
     tint(image, [(p.heatmap, colour_of(n)) for p, n in inside if p.heatmap is not None])
     for person, number in inside:
         draw_sight(image, person.head, person.point, colour_of(number))
-    for person, number in pairs:
+    for (person, number), name in zip(pairs, names or map(str, ids), strict=True):
         draw_head(image, person.head, colour_of(number))
         words = "" if person.in_frame >= IN_FRAME_THRESHOLD else " looks out of frame"
-        draw_text(image, f"{number}{words}", pixel(image, person.head[:2]), colour_of(number))
+        draw_text(image, name + words, pixel(image, person.head[:2]), colour_of(number))
 
 
 def tint(image: Image, heatmaps: Sequence[tuple[Floats, Colour]]) -> None:

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 def start_logging() -> None:
-    logging.basicConfig(format="%(message)s", stream=sys.stderr)
+    logging.basicConfig(format="%(message)s", stream=sys.stderr, force=True)
     for package in ("models", "realtime", "calibration"):
         logging.getLogger(package).setLevel(logging.INFO)
 
@@ -30,7 +30,7 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
     return progress.track(items, description, total, console=Console(stderr=True), transient=True)
 
 
-def describe(error: GazelineError | OSError) -> str:
+def describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     return " ".join(str(error).splitlines())

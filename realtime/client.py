@@ -7,17 +7,29 @@ for frame in subscribe("tcp://127.0.0.1:5556"):
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import msgpack
 import zmq
 
 from realtime import wire
 from realtime.wire import DEFAULT_ADDRESS, Message, Person, StreamError, Target
 
-__all__ = ["Frame", "Message", "Person", "StreamError", "Target", "messages", "subscribe"]
+__all__ = [
+    "Control",
+    "Event",
+    "Frame",
+    "Message",
+    "Person",
+    "StreamError",
+    "Target",
+    "events",
+    "messages",
+    "subscribe",
+]
 
 HEATMAP_WAIT_S = 0.05  # it is sent right behind its gaze message, so after this it is lost
 STALL_S = 1.0
@@ -34,6 +46,24 @@ class Frame:
     run: str  # changes when the app restarts, and person ids then start again
     seq: int
     missed: int  # frames that were published since the last one, and that you did not get
+
+
+@dataclass(frozen=True)
+class Event:
+    """docs/attention.md defines each kind."""
+
+    kind: str
+    people: list[int]
+    target: Target | None
+    duration_s: float
+    start: float  # Unix seconds at which what it reports began
+    time: float  # Unix seconds at which it was decided
+    reason: str | None  # why a look ended
+    label: str | None  # a marker's
+    source: str
+    run: str
+    seq: int
+    missed: int  # events that were published since the last one, and that you did not get
 
 
 def subscribe(
@@ -59,6 +89,61 @@ def subscribe(
                 # Full queues keep the oldest messages, so only a new connection is surely fresh.
                 if max_lag_s is not None and time.monotonic() - handed_over > max_lag_s + STALL_S:
                     break
+
+
+def events(
+    address: str = DEFAULT_ADDRESS, *, timeout_s: float | None = None
+) -> Generator[Event, None, None]:
+    """Yield every event. `timeout_s` is for the app's silence, not for a lack of events."""
+    last: Event | None = None
+    for topic, fields, _ in messages(address, ("event", "status"), timeout_s=timeout_s):
+        if topic == "event":
+            derived = {"target": fields["target"] and wire.target_from(fields["target"])}
+            derived["missed"] = _missed(fields, last)
+            last = Event(**{name: (fields | derived).get(name) for name in Event.__annotations__})  # type: ignore[arg-type]
+            yield last
+
+
+class Control:
+    """Sends markers and regions to the app that streams on `address`.
+
+    It learns the app's control socket from a `status` message, which can take a second.
+    """
+
+    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_s: float = 3.0) -> None:
+        self._stream, self._timeout_s = address, timeout_s
+        self._address: str | None = self._find()
+
+    def mark(self, label: str, time: float | None = None) -> None:
+        """Publish a `marker` event, at `time` in Unix seconds or else on arrival."""
+        self._ask({"command": "marker", "label": label, "time": time})
+
+    def set_regions(self, regions: Mapping[str, Mapping[str, Any] | None]) -> None:
+        """Add or move regions, as {"cup": {"box": [x1, y1, x2, y2]}}. None removes one."""
+        self._ask({"command": "regions", "regions": regions})
+
+    def _find(self) -> str:
+        with closing(messages(self._stream, ["status"], timeout_s=self._timeout_s)) as stream:
+            address: str | None = next(stream).fields.get("control")
+        if not address:
+            raise StreamError(f"What streams on {self._stream} takes no markers or regions.")
+        host = self._stream.rpartition(":")[0]
+        if address.startswith("tcp://127.") and not host.startswith(wire.LOCAL):
+            raise StreamError("That app takes markers and regions from its own machine only.")
+        return address.replace("tcp://0.0.0.0", host)
+
+    def _ask(self, request: dict[str, Any]) -> None:
+        # Forgotten until it answers, so that the next request finds an app that has restarted.
+        address, self._address = self._address or self._find(), None
+        socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
+        with socket:
+            socket.linger = 0
+            socket.connect(address)
+            socket.send(msgpack.packb(request, default=lambda array: array.tolist()))
+            _await(socket, self._stream, self._timeout_s)
+            reply, self._address = msgpack.unpackb(socket.recv()), address
+        if not reply["ok"]:
+            raise ValueError(reply["error"])
 
 
 def messages(
@@ -137,12 +222,16 @@ def _key(fields: dict[str, Any]) -> tuple[Any, ...]:
     return fields["run"], fields["source"], fields["frame"]
 
 
+def _missed(fields: dict[str, Any], last: Frame | Event | None) -> int:
+    return max(fields["seq"] - last.seq - 1, 0) if last and last.run == fields["run"] else 0
+
+
 def _frame(gaze: dict[str, Any], heatmap: Message | None, last: Frame | None) -> Frame:
     maps = wire.heatmaps_from(heatmap) if heatmap else {}
     return Frame(
         people=[wire.person_from(fields, maps.get(fields["id"])) for fields in gaze["people"]],
         size=tuple(gaze["size"]),
         media_time=gaze.get("media_time"),
-        missed=gaze["seq"] - last.seq - 1 if last and last.run == gaze["run"] else 0,
+        missed=_missed(gaze, last),
         **{name: gaze[name] for name in ("frame", "time", "source", "run", "seq")},
     )

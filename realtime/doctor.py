@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 
 from models.errors import GazelineError
 from models.terminal import describe
-from realtime.live.pipeline import OPEN_S, why_no_display
+from realtime.display import why_no_display
+from realtime.live.pipeline import OPEN_S
 from realtime.live.ring import Ring, Ticket
 from realtime.live.worker import Died, Failed, Worker
 from realtime.publisher import Publisher

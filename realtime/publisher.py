@@ -1,52 +1,48 @@
 """The sending end of the stream."""
 
-import errno
-import logging
 import secrets
 import time
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import zmq
 
-from models.errors import GazelineError
 from realtime import wire
+from realtime.sockets import bind
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from realtime.attention.events import Event
 
 LINGER_MS = 200  # for the last messages to leave; the default would block exit for ever
-LOCAL = ("tcp://127.", "ipc://", "inproc://")
 
 
 class Publisher:
     """Stamps and sends messages. It never waits: a subscriber that is too slow loses some.
 
     Times are given on `time.perf_counter`, which every process shares and which never steps.
+    Each of `taps` is called with every message.
     """
 
     def __init__(self, address: str, source: str) -> None:
+        self.taps: list[Callable[[wire.Message], None]] = []
+        self.to_unix_s = time.time() - time.perf_counter()
         self._source, self._run = source, secrets.token_hex(8)
-        self._to_unix_s = time.time() - time.perf_counter()
         self._sent: Counter[str] = Counter()
         self._context = zmq.Context()
         self._socket = self._context.socket(zmq.PUB)
-        try:
-            self._socket.bind(address.replace("tcp://localhost:", "tcp://127.0.0.1:"))
-        except zmq.ZMQError as error:
-            self.close()
-            raise GazelineError(_why_not(address, error)) from error
-        self.address = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
-        if not self.address.startswith(LOCAL):
-            log.warning("Anyone who can reach %s can read the stream.", self.address)
+        self.address = bind(self._socket, address, "--bind", "read the stream")
 
     def send(
         self, topic: str, time_s: float, fields: dict[str, Any], buffers: Sequence[bytes] = ()
     ) -> None:
         header = {"v": wire.VERSION, "run": self._run, "seq": self._sent[topic]}
-        header |= {"source": self._source, "time": time_s + self._to_unix_s}
+        header |= {"source": self._source, "time": time_s + self.to_unix_s}
         self._sent[topic] += 1
-        self._socket.send_multipart(wire.Message(topic, header | fields, buffers).pack())
+        message = wire.Message(topic, header | fields, buffers)
+        self._socket.send_multipart(message.pack())
+        for tap in self.taps:
+            tap(message)
 
     def send_people(
         self,
@@ -63,17 +59,12 @@ class Publisher:
         fields, buffer = wire.pack_heatmaps(people)
         self.send("heatmap", time_s, {"frame": frame, **fields}, [buffer])
 
+    def send_event(self, event: "Event", time_s: float, **further: object) -> None:
+        fields: dict[str, Any] = {"kind": event.kind, "people": list(event.people)}
+        fields |= {"target": event.target and wire.target_fields(event.target)}
+        times = {"start": event.start_s + self.to_unix_s, "duration_s": round(event.duration_s, 3)}
+        why = {"reason": event.reason} if event.reason else {}
+        self.send("event", time_s, fields | times | why | further)
+
     def close(self) -> None:
         self._context.destroy(LINGER_MS)
-
-
-def _why_not(address: str, error: zmq.ZMQError) -> str:
-    if error.errno == errno.EADDRINUSE:
-        return (
-            f"{address} is in use, perhaps by another Gazeline. "
-            "Stop that program, or choose another port with --bind."
-        )
-    return (
-        f"Cannot publish on {address} ({zmq.strerror(error.errno or 0)}). "
-        f"--bind takes an address of this machine, such as {wire.DEFAULT_ADDRESS}."
-    )

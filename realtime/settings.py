@@ -14,6 +14,7 @@ from models.text import text_of
 from realtime.video.address import kind_of
 from realtime.wire import DEFAULT_ADDRESS
 
+USUAL_PIXELS = 1920 * 1080  # four of these fit in the 64 MB of shared memory that Docker gives
 PRESETS = Path(__file__).parent.with_name("configs")
 
 
@@ -48,6 +49,14 @@ class PeopleSettings(Section):
     smoothing_s: float = Field(0.2, ge=0, le=10)
 
 
+class AttentionSettings(Section):
+    min_look_s: float = Field(0.2, ge=0, le=60)
+    max_gap_s: float = Field(0.3, ge=0, le=60)
+    follow_s: float = Field(2.0, ge=0, le=60)
+    margin: float = Field(0.06, ge=0, le=0.5)
+    least_lead: float = Field(0.35, gt=0, le=1)
+
+
 class Settings(Section):
     source: SourceName = "0"
     name: str | None = Field(None, min_length=1, max_length=64)
@@ -56,12 +65,26 @@ class Settings(Section):
     device: Device = "auto"
     threads: int = Field(0, ge=0, le=256)
     bind: str = DEFAULT_ADDRESS
+    control: str = "tcp://127.0.0.1:*"
+    regions: str | None = None
+    record: str | None = None
+    lsl: bool = False
     window: bool = True
     loop: bool = False
     duration: float | None = Field(None, gt=0)
     camera: CameraSettings = CameraSettings()
     heads: HeadSettings = HeadSettings()
     people: PeopleSettings = PeopleSettings()
+    attention: AttentionSettings = AttentionSettings()
+
+    @property
+    def most_pixels(self) -> int:
+        """Larger pictures are scaled down to this area."""
+        return max(USUAL_PIXELS, self.heads.detector_size**2)
+
+    def of_results(self) -> dict[str, Any]:
+        """Those that decide results. None is a path or an address, so they can be passed on."""
+        return self.model_dump(include={"heads", "people", "attention"})
 
 
 def presets() -> dict[str, Path]:
@@ -86,6 +109,8 @@ def _read(config: str | Path) -> dict[str, Any]:
         "source": kind_of(settings.source) == "file",
         "model": settings.model not in catalogue()["gaze"],
         "detector": settings.detector not in catalogue()["heads"],
+        "regions": settings.regions is not None,
+        "record": settings.record is not None,
     }
     return values | {
         key: str(path.absolute().parent / Path(values[key]).expanduser())
@@ -112,7 +137,7 @@ def validated(kind: type[S], values: dict[str, Any], origin: str) -> S:
     except ValidationError as error:
         problems = []
         for problem in error.errors():
-            key = ".".join(map(str, problem["loc"]))
+            key = ".".join(map(str, problem["loc"])).removesuffix(".[key]")
             unknown = problem["type"] == "extra_forbidden"
             cause = problem["msg"].removeprefix("Value error, ")
             problems.append(_unknown(kind, key) if unknown else f"{key}: {cause}.")
@@ -120,14 +145,17 @@ def validated(kind: type[S], values: dict[str, Any], origin: str) -> S:
 
 
 def _unknown(kind: type[Section], key: str) -> str:
+    schema = kind.model_json_schema()
     known = {}
-    for name, value in kind().model_dump().items():
-        known[name] = name
-        if isinstance(value, dict):
-            known |= {inner: f"{name}.{inner}" for inner in value}
+    for name, field in schema["properties"].items():
+        reference = field.get("$ref", "")
+        entries = (field.get("additionalProperties") or {}).get("$ref", "")  # sections by any name
+        section = schema.get("$defs", {}).get((reference or entries).rpartition("/")[2], {})
+        inner = section.get("properties", ())
+        known |= {name: name} | {own: f"{name}.{own}" if reference else own for own in inner}
     near = get_close_matches(key.rpartition(".")[2].lower(), known, 1)
     if not near:
         return f"{key} is not a setting."
-    misplaced = "." in key and "." not in known[near[0]]
+    misplaced = "." in key and known[near[0]] in schema["properties"]
     place = " above the first [section]" if misplaced else ""
     return f"{key} is not a setting; did you mean {known[near[0]]}{place}?"

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 VERSION = 1
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
-TOPICS = ("gaze", "heatmap", "status", "truth")
+LOCAL = ("tcp://127.", "tcp://localhost", "ipc://", "inproc://")
+TOPICS = ("gaze", "heatmap", "event", "status", "truth")
 
 Heatmap = NDArray[np.float32]
 TargetKind = Literal["region", "person", "other", "out_of_frame", "unsure"]
@@ -29,6 +30,12 @@ class Target(NamedTuple):
     probability: float
 
 
+class CurrentLook(NamedTuple):
+    kind: TargetKind
+    name: str | None
+    duration_s: float  # so far
+
+
 @dataclass(frozen=True, eq=False)
 class Person:
     """Coordinates are fractions of width and height, from the top left."""
@@ -38,8 +45,9 @@ class Person:
     score: float
     point: tuple[float, float]  # where the target is, if it is in the picture
     in_frame: float  # the probability that it is
-    target: Target
+    target: Target  # in this frame alone
     heatmap: Heatmap | None = field(default=None, repr=False)  # spans the picture and sums to 1
+    look: CurrentLook | None = None  # the debounced target, as events have it
 
 
 class Message(NamedTuple):
@@ -64,28 +72,48 @@ class Message(NamedTuple):
         return cls(topic, fields, parts[2:])
 
 
+def target_fields(target: Target) -> dict[str, Any]:
+    return target._asdict() | {"probability": round(target.probability, 3)}
+
+
+def target_from(fields: Mapping[str, Any]) -> Target:
+    return Target(fields["kind"], fields.get("name"), fields["probability"])
+
+
 def person_fields(person: Person) -> dict[str, Any]:
+    look = person.look
     return {
         "id": person.id,
         "head": [round(value, 4) for value in person.head],
         "score": round(person.score, 3),
         "point": [round(value, 4) for value in person.point],
         "in_frame": round(person.in_frame, 3),
-        "target": person.target._asdict() | {"probability": round(person.target.probability, 3)},
+        "target": target_fields(person.target),
+        "look": look._asdict() | {"duration_s": round(look.duration_s, 3)} if look else None,
     }
 
 
 def person_from(fields: Mapping[str, Any], heatmap: Heatmap | None) -> Person:
-    target = fields["target"]
+    look = fields.get("look")
     return Person(
         fields["id"],
         tuple(fields["head"]),
         fields["score"],
         tuple(fields["point"]),
         fields["in_frame"],
-        Target(target["kind"], target.get("name"), target["probability"]),
+        target_from(fields["target"]),
         heatmap,
+        CurrentLook(look["kind"], look["name"], look["duration_s"]) if look else None,
     )
+
+
+def to_levels(heatmaps: Heatmap) -> NDArray[np.uint8]:
+    """[n, rows, columns] as bytes, each map peaking at 255."""
+    return np.rint(heatmaps * (255 / heatmaps.max((1, 2), keepdims=True))).astype(np.uint8)
+
+
+def from_levels(levels: NDArray[np.uint8]) -> Heatmap:
+    return np.asarray(levels / levels.sum((1, 2), np.float32, keepdims=True), np.float32)
 
 
 def pack_heatmaps(people: Sequence[Person]) -> tuple[dict[str, Any], bytes]:
@@ -93,12 +121,10 @@ def pack_heatmaps(people: Sequence[Person]) -> tuple[dict[str, Any], bytes]:
     heatmaps = {person.id: person.heatmap for person in people if person.heatmap is not None}
     if not heatmaps:
         return {"ids": [], "shape": [0, 0, 0]}, b""
-    stack = np.stack(list(heatmaps.values()))
-    levels = np.rint(stack * (255 / stack.max((1, 2), keepdims=True))).astype(np.uint8)
-    return {"ids": list(heatmaps), "shape": list(stack.shape)}, levels.tobytes()
+    levels = to_levels(np.stack(list(heatmaps.values())))
+    return {"ids": list(heatmaps), "shape": list(levels.shape)}, levels.tobytes()
 
 
 def heatmaps_from(message: Message) -> dict[int, Heatmap]:
     levels = np.frombuffer(message.buffers[0], np.uint8).reshape(message.fields["shape"])
-    heatmaps = levels / levels.sum((1, 2), np.float32, keepdims=True)
-    return dict(zip(message.fields["ids"], heatmaps, strict=True))
+    return dict(zip(message.fields["ids"], from_levels(levels), strict=True))

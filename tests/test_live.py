@@ -102,7 +102,7 @@ def test_ctrl_c_while_starting_is_clean(start_app):
         (["--source", "gone.mp4"], "gone.mp4 does not exist"),
         (["--source", "demo", "--model", "tiny"], "No gaze model is called 'tiny'"),
         (["--source", "demo", "--device", "cuda"], "cuda is not available.*pip install"),
-        (["--bind", "5556"], "Cannot publish on 5556"),
+        (["--bind", "5556"], "Cannot open 5556"),
         (["--duration", "-1"], "duration"),
     ],
 )
@@ -144,12 +144,14 @@ def test_a_users_own_models_package_does_not_hide_ours(start_app, tmp_path):
     assert start_app("--source", "demo").until("gaze")["people"]
 
 
-def test_only_the_loopback_port_is_open_and_telemetry_is_off(start_app, address, tmp_path):
+def test_only_loopback_ports_are_open_and_telemetry_is_off(start_app, address, tmp_path):
     app = start_app("--source", "demo", "--loop", HOME=str(tmp_path), XDG_CACHE_HOME="")
     app.until("gaze")
+    control = app.until("status")["control"]
+    assert control.startswith("tcp://127.0.0.1:")
     family = [psutil.Process(app.process.pid), *app.children()]
     ends = {"tcp://{}:{}".format(*c.laddr) for process in family for c in process.net_connections()}
-    assert ends == {address}
+    assert ends == {address, control}
     assert not list(tmp_path.iterdir())  # telemetry would keep a device id here
 
 

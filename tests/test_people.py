@@ -1,4 +1,4 @@
-"""Tracking, smoothing and targets, on scenes whose truth is known."""
+"""Tracking and smoothing, on scenes whose truth is known."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,6 @@ from models.inference.detector import Heads
 from models.inference.heatmaps import likely_points
 from realtime.people.coasting import Coaster
 from realtime.people.smoothing import Smoother
-from realtime.people.targets import choose_targets
 from realtime.people.tracking import Tracker
 from realtime.people.watcher import Watcher
 
@@ -108,7 +107,7 @@ def test_a_cut_or_a_jump_calls_for_the_detector(scene):
 
 def test_a_newcomer_is_noticed_within_a_fifth_of_a_second(scene):
     watcher, half = Watcher(), scene * (np.arange(1024) < 512)[:, None].astype(np.uint8)
-    counts = [len(watcher.update(scene if n else half, n / 30)) for n in range(7)]
+    counts = [len(watcher.update(scene if n else half, n / 30).ids) for n in range(7)]
     assert (counts[0], counts[-1]) == (1, 2)
 
 
@@ -134,25 +133,3 @@ def test_in_frame_is_steadied_but_follows_a_look_away():
     smoother, heatmap = Smoother(0.2), np.ones((1, 1), np.float32)
     values = [smoother.update(heatmap, p, n / FPS)[1] for n, p in enumerate([0.7, 0.55, 0.05])]
     assert values[1] > 0.65 and values[2] == pytest.approx(0.05)
-
-
-@pytest.mark.parametrize(
-    ("heatmap", "in_frame", "expected"),
-    [
-        (blob((0.8, 0.2)), 0.9, ("person", "7")),
-        (blob((0.5, 0.8)), 0.9, ("other", None)),
-        (blob((0.8, 0.2)), 0.2, ("out_of_frame", None)),
-        (blob((0.8, 0.2)) + 2.5 * blob((0.5, 0.8)), 0.9, ("unsure", None)),
-        (blob((0.2, 0.2)), 0.9, ("other", None)),  # nobody looks at their own head
-    ],
-)
-def test_targets(heatmap, in_frame, expected):
-    heads = as_boxes([[0.15, 0.1, 0.25, 0.3], [0.75, 0.1, 0.85, 0.3]])
-    heatmaps = np.stack([heatmap / heatmap.sum()] * 2)
-    assert choose_targets([3, 7], heads, heatmaps, [in_frame, 1])[0][:2] == expected
-
-
-def test_a_large_head_does_not_win_by_size_alone():
-    heads = as_boxes([[0, 0, 0.1, 0.1], [0.3, 0, 1, 1]])
-    flat = np.full((2, 32, 32), 1 / 1024, np.float32)
-    assert choose_targets([1, 2], heads, flat, [1, 1])[0].kind == "unsure"

@@ -28,14 +28,13 @@ def run(pipe: Connection, settings: Settings, ring: Ring, first_frame: int) -> N
         time_s = time.perf_counter()
         image = _within(picture.image, ring.pixels)
         ring.write(frame, image)
-        height, width = picture.image.shape[:2]
-        pipe.send(Ticket(frame, image.shape, (width, height), time_s, picture.media_time_s))
+        pipe.send(Ticket(frame, image.shape, picture.size, time_s, picture.media_time_s))
     pipe.send(Ended())
 
 
 def _pictures(settings: Settings) -> Iterator[Picture]:
     while True:
-        with closing(open_source(settings.source, settings.camera)) as source:
+        with closing(open_source(settings.source, settings.camera, settings.most_pixels)) as source:
             yield from source
         if not settings.loop:
             return

@@ -11,7 +11,8 @@ from realtime.settings import Settings
 def run(pipe: Connection, settings: Settings, ring: Ring, first_id: int) -> None:
     watcher = Watcher(settings, first_id)
     watcher.warm_up()
-    pipe.send(Loaded(watcher.follower.model.session.model.name, watcher.follower.provider))
+    session = watcher.follower.model.session
+    pipe.send(Loaded(session.model.name, watcher.follower.provider, session.sha256))
     while True:
         ticket: Ticket = pipe.recv()
         image = ring.read(ticket.frame, ticket.shape)

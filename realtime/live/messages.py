@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from realtime.attention.regions import Changes, Regions
 from realtime.live.ring import Ticket
+from realtime.people.sightings import Sightings
 from realtime.wire import Person
 
 
@@ -21,11 +23,12 @@ class Loaded(NamedTuple):
 
     model: str
     provider: str
+    sha256: str
 
 
 class Result(NamedTuple):
     ticket: Ticket
-    people: list[Person] | None  # None if the frame was overwritten before it was read
+    seen: Sightings | None  # None if the frame was overwritten before it was read
 
 
 class Scene(NamedTuple):
@@ -33,8 +36,15 @@ class Scene(NamedTuple):
 
     ticket: Ticket
     people: list[Person]
+    regions: Regions
     caption: str
 
 
 class Shown(NamedTuple):
     """From the viewer, when it is ready for another scene."""
+
+
+class Drawn(NamedTuple):
+    """From the viewer, when the user has drawn or removed regions."""
+
+    changes: Changes

@@ -6,8 +6,6 @@ queues, and this is the one place where a frame is skipped.
 
 import logging
 import math
-import os
-import sys
 import time
 from collections import deque
 from collections.abc import Callable
@@ -15,13 +13,14 @@ from contextlib import ExitStack
 from multiprocessing.connection import wait
 
 from models.errors import GazelineError
-from realtime.live.messages import Ended, Loaded, Opened, Result, Scene, Shown
+from realtime.display import why_no_display
+from realtime.live.broadcast import Broadcast
+from realtime.live.messages import Drawn, Ended, Loaded, Opened, Result, Scene, Shown
 from realtime.live.meter import Meter
-from realtime.live.ring import USUAL_PIXELS, Ring, Ticket
+from realtime.live.ring import Ring, Ticket
 from realtime.live.worker import Died, Failed, Worker
-from realtime.publisher import Publisher
 from realtime.settings import Settings
-from realtime.video.address import printable, public_name
+from realtime.video.address import printable
 from realtime.wire import Person
 
 log = logging.getLogger(__name__)
@@ -54,11 +53,8 @@ class Pipeline:
         """Stream until the source or the duration ends, the window closes, or `should_stop`."""
         settings = self.settings
         with ExitStack() as stack:
-            self._publisher = Publisher(
-                settings.bind, settings.name or public_name(settings.source)
-            )
-            stack.callback(self._publisher.close)
-            self._ring = Ring(max(USUAL_PIXELS, settings.heads.detector_size**2))
+            self._broadcast = Broadcast(settings, stack)
+            self._ring = Ring(settings.most_pixels)
             stack.callback(self._ring.destroy)
             stack.callback(self._stop)
             self._start("inference")
@@ -75,6 +71,7 @@ class Pipeline:
                     message = worker.receive()
                     if not should_stop():  # a signal to the whole group also ends the workers
                         self._handle(worker, message)
+                self._broadcast.send_markers()
                 self._watch_capture()
                 self._hand_out()
 
@@ -109,6 +106,8 @@ class Pipeline:
                 self._publish(message)
             case Shown():
                 worker.idle = True
+            case Drawn():
+                self._broadcast.keep_drawn(message.changes)
             case Opened():
                 self._opened, worker.idle = message, not message.is_live
                 self._capture_due_s = time.perf_counter() + STALL_S if message.is_live else math.inf
@@ -132,16 +131,15 @@ class Pipeline:
             self._reconnecting = False
 
     def _publish(self, result: Result) -> None:
-        ticket, people = result
-        if people is None:
+        ticket, seen = result
+        if seen is None:
             self.meter.dropped += 1
             return
-        self._publisher.send_people(
-            people, ticket.frame, ticket.time_s, ticket.size, ticket.media_time_s
-        )
+        people = self._broadcast.send_frame(ticket, seen)
         now_s = time.perf_counter()
         if not self.meter.processed and self._loaded:
-            log.info("Streaming on %s: model %s on %s.", self._publisher.address, *self._loaded)
+            address = self._broadcast.publisher.address
+            log.info("Streaming on %s: model %s on %s.", address, *self._loaded[:2])
             self._end_s = ticket.time_s + (self.settings.duration or math.inf)
         self.meter.count(ticket.time_s, now_s)
         self._people, self._people_s = people, now_s
@@ -156,7 +154,8 @@ class Pipeline:
             self._pending, self._in_work = None, True
         if viewer and viewer.idle and self._unshown:
             fresh = time.perf_counter() - self._people_s < OVERLAY_S
-            viewer.send(Scene(self._unshown, self._people if fresh else [], self._caption()))
+            people, regions = self._people if fresh else [], self._broadcast.control.regions
+            viewer.send(Scene(self._unshown, people, regions, self._caption()))
             self._unshown = None
 
     def _watch_capture(self) -> None:
@@ -197,10 +196,10 @@ class Pipeline:
     def _send_status(self, state: str) -> None:
         now_s = time.perf_counter()
         fps, latency_ms = self.meter.read(now_s)
-        model, provider = self._loaded or (None, None)
         status = {"state": state, "fps": fps, "latency_ms": latency_ms}
         status |= {"processed": self.meter.processed, "dropped": self.meter.dropped}
-        self._publisher.send("status", now_s, status | {"model": model, "provider": provider})
+        model = self._loaded._asdict() if self._loaded else dict.fromkeys(Loaded._fields)
+        self._broadcast.send_status(status | model, now_s)
 
     def _caption(self) -> str:
         fps, latency_ms = self.meter.read(time.perf_counter())
@@ -208,10 +207,5 @@ class Pipeline:
             return self._state()
         return (
             f"{fps:.0f} fps   {latency_ms:.0f} ms   {self.meter.dropped} skipped   "
-            f"{self._loaded.model} on {self._loaded.provider}   q quits"
+            f"{self._loaded.model} on {self._loaded.provider}   drag draws a region   q quits"
         )
-
-
-def why_no_display() -> str | None:
-    named = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
-    return "there is no display" if sys.platform == "linux" and not named else None

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from models.errors import GazelineError
+from realtime.settings import USUAL_PIXELS
 
 SLOTS = 4
-USUAL_PIXELS = 1920 * 1080  # four of these fit in the 64 MB that Docker gives by default
 STAMP_BYTES = 64
 SHARED_FOLDER = Path("/dev/shm")
 

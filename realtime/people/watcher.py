@@ -1,4 +1,4 @@
-"""From the frames of one video to people, with ids, steadied gaze and targets."""
+"""From the frames of one video to people, with ids and steadied gaze."""
 
 import numpy as np
 
@@ -8,26 +8,37 @@ from models.images import Image
 from models.inference.detector import Heads
 from models.inference.heatmaps import likely_points
 from realtime.people.coasting import Coaster
+from realtime.people.sightings import Sightings
 from realtime.people.smoothing import Smoother
-from realtime.people.targets import choose_targets
 from realtime.people.tracking import Tracked, Tracker
 from realtime.settings import Settings
-from realtime.wire import Person
+
+
+def load_follower(settings: Settings) -> GazeFollower:
+    return GazeFollower(
+        settings.model,
+        settings.device,
+        detector=settings.detector,
+        threshold=settings.heads.threshold,
+        detector_size=settings.heads.detector_size,
+        threads=settings.threads,
+    )
 
 
 class Watcher:
-    """Call `update` with each frame of one video, in order. New people count up from `first_id`."""
+    """Call `update` with each frame of one video, in order. New people count up from `first_id`.
 
-    def __init__(self, settings: Settings | None = None, first_id: int = 1) -> None:
+    `update` is `track`, then `look`. They share nothing, so each can have a thread of its own.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        first_id: int = 1,
+        follower: GazeFollower | None = None,
+    ) -> None:
         settings = settings or Settings()
-        self.follower = GazeFollower(
-            settings.model,
-            settings.device,
-            detector=settings.detector,
-            threshold=settings.heads.threshold,
-            detector_size=settings.heads.detector_size,
-            threads=settings.threads,
-        )
+        self.follower = follower or load_follower(settings)
         self._settings = settings.people
         self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, first_id)
         self._smoothers: dict[int, Smoother] = {}
@@ -35,32 +46,15 @@ class Watcher:
         self._interval_s, self._detected_s = settings.heads.interval_s, -np.inf
 
     def warm_up(self) -> None:
-        """Run both models once, as a first run is slow: minutes, if TensorRT builds an engine."""
+        """Run both models once, as a first run is slow."""
         blank = np.zeros((720, 1280, 3), np.uint8)
         self.follower(blank)
         self.follower(blank, [(0.4, 0.4, 0.6, 0.6)])
 
-    def update(self, image: Image, time_s: float) -> list[Person]:
-        tracked = self._track(image, time_s)
-        if not tracked:
-            return []
-        ids, heads = [t.id for t in tracked], as_boxes([t.head for t in tracked])
-        raw = zip(ids, *self.follower.model.heatmaps(image, heads), strict=True)
-        steady = [self._smoother(n).update(h, float(inside), time_s) for n, h, inside in raw]
-        self._smoothers = {
-            number: smoother
-            for number, smoother in self._smoothers.items()
-            if time_s - smoother.time_s <= self._settings.memory_s
-        }
-        heatmaps, in_frame = np.stack([h for h, _ in steady]), [inside for _, inside in steady]
-        targets = choose_targets(ids, heads, heatmaps, in_frame)
-        rows = zip(tracked, likely_points(heatmaps), in_frame, targets, heatmaps, strict=True)
-        return [
-            Person(t.id, tuple(t.head.tolist()), t.score, tuple(point.tolist()), p, target, heatmap)
-            for t, point, p, target, heatmap in rows
-        ]
+    def update(self, image: Image, time_s: float) -> Sightings:
+        return self.look(image, time_s, self.track(image, time_s))
 
-    def _track(self, image: Image, time_s: float) -> list[Tracked]:
+    def track(self, image: Image, time_s: float) -> list[Tracked]:
         """The detector is most of the work, so it rests while known heads are easy to follow."""
         resting = 0 <= time_s - self._detected_s < self._interval_s and not self._tracker.in_doubt
         if resting and self._coaster and (heads := self._coaster.follow(image)):
@@ -71,6 +65,21 @@ class Watcher:
         self._coaster = Coaster(image, Heads(as_boxes([t.given for t in tracked]), scores))
         self._detected_s = time_s
         return tracked
+
+    def look(self, image: Image, time_s: float, tracked: list[Tracked]) -> Sightings:
+        if not tracked:
+            return Sightings.nobody()
+        ids, heads = [t.id for t in tracked], as_boxes([t.head for t in tracked])
+        raw = zip(ids, *self.follower.model.heatmaps(image, heads), strict=True)
+        steady = [self._smoother(n).update(h, float(inside), time_s) for n, h, inside in raw]
+        self._smoothers = {
+            number: smoother
+            for number, smoother in self._smoothers.items()
+            if time_s - smoother.time_s <= self._settings.memory_s
+        }
+        heatmaps, in_frame = (np.array(part, np.float32) for part in zip(*steady, strict=True))
+        scores = np.array([t.score for t in tracked], np.float32)
+        return Sightings(np.array(ids), heads, scores, likely_points(heatmaps), in_frame, heatmaps)
 
     def _smoother(self, number: int) -> Smoother:
         return self._smoothers.setdefault(number, Smoother(self._settings.smoothing_s))

@@ -1,6 +1,8 @@
 """Video files and network streams, with their true timestamps and rotation."""
 
 import logging
+import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from models.errors import GazelineError
+from models.images import Image
 from realtime.video.address import SCHEMES, kind_of, printable
 from realtime.video.sources import Picture
 
@@ -19,7 +22,10 @@ USUAL_FPS = 25
 
 
 class Video:
-    def __init__(self, source: str) -> None:
+    """Pictures larger than `most_pixels` are scaled down as they are converted."""
+
+    def __init__(self, source: str, most_pixels: float = math.inf) -> None:
+        self._most_pixels, self.is_damaged = most_pixels, False
         self._name, remote = printable(source), kind_of(source) == "stream"
         try:
             self._container = _open_stream(source) if remote else _open_file(Path(source))
@@ -32,25 +38,28 @@ class Video:
             self.close()
             raise GazelineError(f"{self._name} holds no video.")
         self._stream = stream
+        self.fps = float(stream.guessed_rate or USUAL_FPS)
+        self.duration_s = _stated_duration_s(stream)
         self.is_live = remote and not self._container.duration
         # Decoding several frames at once is faster, but holds each one back.
         stream.cctx.thread_type = "SLICE" if self.is_live else "AUTO"
 
     def __iter__(self) -> Iterator[Picture]:
         reformatter, start_s, next_s = VideoReformatter(), None, 0.0
-        usual_s = 1 / float(self._stream.guessed_rate or USUAL_FPS)
+        time_s = 0.0
         for frame in self._frames():
-            pixels = reformatter.reformat(frame, format="bgr24").to_ndarray()
-            image = np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)), np.uint8)
+            image, size = self._upright(frame, reformatter)
             if self.is_live:
-                yield Picture(image)
+                yield Picture(image, full_size=size)
                 continue
-            time_s = next_s
-            if frame.time is not None:
-                start_s = frame.time - next_s if start_s is None else start_s
+            if frame.time is None:
+                time_s = next_s
+            else:
+                if start_s is None or frame.time - start_s < time_s:  # as where files were joined
+                    start_s = frame.time - next_s
                 time_s = frame.time - start_s
-            duration_s = float(frame.duration * (frame.time_base or 0)) or usual_s
-            yield Picture(image, time_s, duration_s)
+            duration_s = float(frame.duration * (frame.time_base or 0)) or 1 / self.fps
+            yield Picture(image, time_s, duration_s, size)
             next_s = time_s + duration_s
         if self.is_live:
             raise GazelineError(f"The stream from {self._name} ended.")
@@ -60,18 +69,40 @@ class Video:
     def close(self) -> None:
         self._container.close()
 
+    def _upright(
+        self, frame: av.VideoFrame, reformatter: VideoReformatter
+    ) -> tuple[Image, tuple[int, int]]:
+        """The picture as a player shows it, with square pixels; and its size before scaling."""
+        size = round(frame.width * (self._stream.sample_aspect_ratio or 1)), frame.height
+        scale = min(math.sqrt(self._most_pixels / math.prod(size)), 1)
+        width, height = (max(int(side * scale), 1) for side in size)
+        pixels = reformatter.reformat(frame, width, height, "bgr24").to_ndarray()
+        turns = round(frame.rotation / 90)
+        image = np.ascontiguousarray(np.rot90(pixels, turns), np.uint8)
+        return image, (size[1], size[0]) if turns % 2 else size
+
     def _frames(self) -> Iterator[av.VideoFrame]:
-        damaged = False
         try:
             for packet in self._container.demux(self._stream):
                 try:
                     yield from self._stream.decode(packet)
                 except av.InvalidDataError:
-                    if not damaged:
+                    if not self.is_damaged:
                         log.warning("%s is damaged; unreadable frames are left out.", self._name)
-                    damaged = True
+                    self.is_damaged = True
         except av.FFmpegError as error:
             raise GazelineError(f"Reading {self._name} failed: {_reason(error)}.") from None
+
+
+def _stated_duration_s(stream: av.VideoStream) -> float | None:
+    """Of the pictures alone, as sound can go on for longer. A truncated file holds less."""
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+        end_s = 3600 * int(clock[1]) + 60 * int(clock[2]) + float(clock[3])  # Matroska's way
+        return end_s - float((stream.start_time or 0) * (stream.time_base or 0))
+    is_alone = len(stream.container.streams) == 1
+    return (getattr(stream.container, "duration", None) or 0) / 1e6 * is_alone or None
 
 
 def _open_file(path: Path) -> av.container.InputContainer:

@@ -1,5 +1,6 @@
 """Opening any source of frames."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -12,6 +13,11 @@ class Picture(NamedTuple):
     image: Image  # BGR, upright
     media_time_s: float | None = None  # in a recording: when it is shown, from the start
     duration_s: float = 0.0  # in a recording: for how long
+    full_size: tuple[int, int] | None = None  # width and height, if `image` was scaled down
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.full_size or (self.image.shape[1], self.image.shape[0])
 
 
 class Source(Protocol):
@@ -23,7 +29,9 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
-def open_source(source: str, camera: CameraSettings | None = None) -> Source:
+def open_source(
+    source: str, camera: CameraSettings | None = None, most_pixels: float = math.inf
+) -> Source:
     """Each kind loads its own library alone, which saves a fifth of a second at start."""
     match kind_of(source):
         case "camera":
@@ -37,4 +45,4 @@ def open_source(source: str, camera: CameraSettings | None = None) -> Source:
         case _:
             from realtime.video.decoder import Video
 
-            return Video(source)
+            return Video(source, most_pixels)

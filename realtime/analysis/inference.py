@@ -1,0 +1,92 @@
+"""Running the models over a whole video or a photo, with no frame skipped."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from models.errors import GazelineError
+from models.follower import GazeFollower
+from models.images import read_image
+from realtime.analysis.store import Seen
+from realtime.people.sightings import Sightings
+from realtime.people.watcher import Watcher
+from realtime.settings import Settings
+from realtime.video.decoder import Video
+from realtime.video.sources import Picture
+
+T = TypeVar("T")
+AHEAD = 6  # enough to even out the frames on which the detector runs
+HOLE_S = 0.5  # a frame that is followed this much too late was followed by lost ones
+
+
+def see_photo(path: Path, follower: GazeFollower, info: dict[str, Any]) -> Iterator[Seen]:
+    """People are numbered from left to right."""
+    image = read_image(path)
+    info["size"] = image.shape[1::-1]
+    people = sorted(follower(image), key=lambda gaze: gaze.head[0] + gaze.head[2])
+    fields = ("head", "score", "point", "in_frame", "heatmap")
+    columns = [np.array([getattr(gaze, name) for gaze in people], np.float32) for name in fields]
+    seen = Sightings(np.arange(len(people)) + 1, *columns) if people else Sightings.nobody()
+    yield Seen(0.0, 0.0, seen)
+
+
+def see_video(
+    path: Path,
+    follower: GazeFollower,
+    settings: Settings,
+    info: dict[str, Any],
+    progress: Callable[[float], None],
+) -> Iterator[Seen]:
+    """Decoding, tracking and gaze each have a thread. Adds `size` and `notes` to `info`."""
+    watcher = Watcher(settings, follower=follower)
+    with (
+        closing(Video(str(path.absolute()), settings.most_pixels)) as video,
+        closing(ahead(timed(video, info["notes"]))) as pictures,
+        closing(ahead((p, t, watcher.track(p.image, t[0])) for p, t in pictures)) as tracked,
+    ):
+        for picture, (start_s, end_s), heads in tracked:
+            info["size"] = picture.size
+            yield Seen(start_s, end_s, watcher.look(picture.image, start_s, heads))
+            progress(min(end_s / (video.duration_s or np.inf), 1))
+
+
+def timed(video: Video, notes: list[str]) -> Iterator[tuple[Picture, tuple[float, float]]]:
+    """Each picture with the time that it stands for. A broken video gives what it has."""
+    last: Picture | None = None
+    start_s, broke = 0.0, False
+    try:
+        for picture in video:
+            next_s = picture.media_time_s or 0.0
+            if last:
+                own_end_s = start_s + last.duration_s
+                has_hole = video.is_damaged and next_s > own_end_s + HOLE_S
+                yield last, (start_s, own_end_s if has_hole else next_s)
+            last, start_s = picture, next_s
+    except GazelineError:
+        if not last:
+            raise
+        broke = True
+    assert last
+    end_s = start_s + last.duration_s
+    yield last, (start_s, end_s)
+    if (video.duration_s or 0) > end_s + HOLE_S:
+        notes.append(f"The video is truncated: it has {end_s:.1f} s of {video.duration_s:.1f} s.")
+    elif broke or video.is_damaged:
+        notes.append("The video is damaged or truncated: unreadable frames are left out.")
+
+
+def ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Make the next few items in another thread."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = deque(pool.submit(next, items, None) for _ in range(AHEAD))
+        try:
+            while (item := coming.popleft().result()) is not None:
+                coming.append(pool.submit(next, items, None))
+                yield item
+        finally:
+            pool.shutdown(cancel_futures=True)

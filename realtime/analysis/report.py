@@ -1,0 +1,79 @@
+"""An input's report: one HTML file that needs no other, and holds no picture of anybody."""
+
+import base64
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jinja2
+import numpy as np
+
+from models.drawing import PALETTE
+from realtime.analysis.scoring import LookRow, Score
+from realtime.analysis.summary import SummaryRow
+from realtime.attention.regions import Regions
+
+UNNAMED = {"other": "#9aa0a6", "out_of_frame": "#474b50"}
+MOST_PEOPLE, MOST_ROWS, MOST_TICKS = 24, 1000, 10
+PAGE = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+).get_template("report.html")
+
+
+def write_report(
+    path: Path,
+    score: Score,
+    summary: Sequence[SummaryRow],
+    regions: Regions,
+    record: Mapping[str, Any],
+) -> None:
+    seen = {number: totals for number, totals in score.totals.items() if totals.frames}
+    shown = sorted(sorted(seen, key=lambda number: -seen[number].frames)[:MOST_PEOPLE])
+    looks: dict[str, list[LookRow]] = defaultdict(list)
+    for look in score.looks:
+        looks[look.person].append(look)
+    people = [
+        {
+            "label": score.labels[number],
+            "looks": looks[score.labels[number]],
+            "heat": _picture(np.asarray(seen[number].heat)),
+            "in_frame": float(np.sum(seen[number].heat)) / seen[number].frames,
+            "place": np.divide(seen[number].places, seen[number].frames).tolist(),
+        }
+        for number in shown
+    ]
+    aims = dict.fromkeys((look.target_kind, look.target) for look in score.looks)
+    inks = cycle(f"#{r:02x}{g:02x}{b:02x}" for b, g, r in PALETTE)
+    rows = [row for row in summary if row.frames or row.looks or not row.observed_s]
+    page = PAGE.render(
+        record=record,
+        people=people,
+        everyone=len(seen),
+        colours={aim: UNNAMED.get(aim[0]) or next(inks) for aim in aims},
+        episodes=score.episodes,
+        trials=score.trials,
+        ticks=_ticks(record["duration_s"]),
+        summary=rows[:MOST_ROWS],
+        more_rows=len(rows) > MOST_ROWS,
+        regions=regions,
+    )
+    path.write_text(page, "utf-8", errors="replace")
+
+
+def _picture(heat: np.ndarray) -> str:
+    levels = cv2.resize(heat / max(heat.max(), 1e-9), (128, 128), interpolation=cv2.INTER_CUBIC)
+    image = cv2.applyColorMap((255 * levels.clip(0, 1)).astype(np.uint8), cv2.COLORMAP_INFERNO)
+    return base64.b64encode(cv2.imencode(".png", image)[1].tobytes()).decode()
+
+
+def _ticks(duration_s: float) -> dict[int, str]:
+    steps = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 86400)
+    step = next((step for step in steps if duration_s / step <= MOST_TICKS), steps[-1])
+    return {s: f"{s // 60}:{s % 60:02}" for s in range(0, int(0.97 * duration_s) + 1, step)}

@@ -1,0 +1,86 @@
+"""CSV files: those that we write for R and spreadsheets, and those that users type."""
+
+import csv
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from models.data.rows import table_rows
+from models.errors import GazelineError
+
+FORMULA = ("=", "+", "-", "@")
+
+
+def as_text(name: str) -> str:
+    """Guarded as spreadsheets themselves guard text that looks like a formula."""
+    return f"'{name}" if name.lstrip("'").startswith(FORMULA) else name
+
+
+def from_text(cell: str) -> str:
+    return cell.removeprefix("'") if cell.lstrip("'").startswith(FORMULA) else cell
+
+
+@contextmanager
+def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Any]:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(columns)
+        yield writer
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    with table_writer(path, columns) as writer:
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return f"{round(value, 4) + 0.0:.10g}"
+    return as_text(value) if isinstance(value, str) else value
+
+
+def read_table(
+    path: Path, needed: Sequence[str], aliases: Mapping[str, str]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row by column name, with where it is. Lines above the header are passed over."""
+    rows = table_rows(path)
+    for _, cells in rows:
+        plain = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+        header = [name if aliases.get(name) in plain else aliases.get(name, name) for name in plain]
+        if set(needed) <= set(header):
+            break
+    else:
+        raise GazelineError(f"{path} has no header row with the columns {', '.join(needed)}.")
+    if twice := [name for name in needed if header.count(name) > 1]:
+        raise GazelineError(f"{path} has two columns for {twice[0]}.")
+    for origin, row in rows:
+        if any(row[len(header) :]):
+            raise GazelineError(f"{origin}: the row has more cells than the header.")
+        if row != cells:  # a header that is repeated, where two files were joined
+            padded = row + [""] * len(header)
+            yield origin, dict(zip(header, map(from_text, padded), strict=False))
+
+
+SPAN_ALIASES = dict.fromkeys(("start", "onset_s", "begin_s"), "start_s") | dict.fromkeys(
+    ("end", "offset_s", "stop_s"), "end_s"
+)
+
+
+def span_of(row: Mapping[str, str]) -> tuple[float, float]:
+    start_s, end_s = _seconds(row["start_s"]), _seconds(row["end_s"])
+    if end_s <= start_s:
+        raise ValueError("end_s must be after start_s")
+    return start_s, end_s
+
+
+def _seconds(cell: str) -> float:
+    """From 75.5, 75,5, 1:15.5 or 0:01:15.5."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
+        raise ValueError(f"{cell} can be read in two ways; write it with a point or no comma")
+    if not re.fullmatch(r"\+?(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", cell):
+        raise ValueError(f"{cell!r} is not a time such as 75.5 or 1:15.5")
+    parts = reversed(cell.replace(",", ".").split(":"))
+    return math.fsum(float(part) * 60**power for power, part in enumerate(parts))

@@ -1,0 +1,96 @@
+"""The socket on which other programs send trial markers and move regions."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from queue import SimpleQueue
+from typing import Literal, NamedTuple
+
+import msgpack
+import zmq
+from pydantic import Field
+
+from models.errors import GazelineError
+from realtime.attention.regions import MOST_REGIONS, Changes, Name, Region, Regions, changed
+from realtime.settings import Section, validated
+from realtime.sockets import bind
+
+log = logging.getLogger(__name__)
+
+LARGEST_BYTES = 1 << 20
+MARKER_AGE_S = 3600
+
+
+class _MarkerRequest(Section):
+    command: Literal["marker"]
+    label: str = Field(min_length=1, max_length=1000)
+    time: float | None = None
+
+
+class _RegionsRequest(Section):
+    command: Literal["regions"]
+    regions: dict[Name, Region | None] = Field(max_length=2 * MOST_REGIONS)
+
+
+class Marker(NamedTuple):
+    label: str
+    time_s: float  # on `time.perf_counter`
+
+
+class ControlServer:
+    """Answers in a thread of its own, so that a marker is stamped the moment that it arrives."""
+
+    def __init__(self, address: str, regions: Regions, to_unix_s: float) -> None:
+        self.regions = regions  # replaced whole, so any thread can read it
+        self._to_unix_s = to_unix_s
+        self._markers: SimpleQueue[Marker] = SimpleQueue()
+        self._lock = threading.Lock()
+        self._context = zmq.Context()
+        socket = self._context.socket(zmq.REP)
+        socket.linger, socket.maxmsgsize = 0, LARGEST_BYTES
+        self.address = bind(socket, address, "--control", "send markers and move regions")
+        threading.Thread(target=self._serve, args=(socket,), daemon=True).start()
+
+    def markers(self) -> Iterator[Marker]:
+        """Those that came since the last call."""
+        return (self._markers.get() for _ in range(self._markers.qsize()))
+
+    def change_regions(self, changes: Changes) -> None:
+        with self._lock:
+            self.regions = changed(self.regions, changes)
+
+    def close(self) -> None:
+        self._context.term()
+
+    def _serve(self, socket: zmq.Socket) -> None:
+        with socket:
+            try:
+                while True:
+                    parts = socket.recv_multipart()
+                    socket.send(msgpack.packb(self._answer(parts, time.perf_counter())))
+            except zmq.ContextTerminated:
+                pass
+
+    def _answer(self, parts: list[bytes], now_s: float) -> dict[str, object]:
+        try:
+            (body,) = parts
+            fields = dict(msgpack.unpackb(body).items())
+        except (ValueError, AttributeError, msgpack.UnpackException):
+            return {"ok": False, "error": "A request is one msgpack map."}
+        try:
+            if fields.get("command") == "regions":
+                self.change_regions(validated(_RegionsRequest, fields, "").regions)
+            elif fields.get("command") == "marker":
+                self._mark(validated(_MarkerRequest, fields, ""), now_s)
+            else:
+                raise GazelineError("command must be 'marker' or 'regions'.")
+        except GazelineError as error:
+            return {"ok": False, "error": str(error)}
+        return {"ok": True}
+
+    def _mark(self, request: _MarkerRequest, now_s: float) -> None:
+        time_s = now_s if request.time is None else request.time - self._to_unix_s
+        if abs(time_s - now_s) > MARKER_AGE_S:
+            raise GazelineError("time must be in Unix seconds, and within an hour of now.")
+        self._markers.put(Marker(request.label, time_s))

@@ -1,0 +1,58 @@
+"""A window with a picture, on which regions can be drawn."""
+
+import os
+import sys
+
+import cv2
+
+from models.drawing import draw_text
+from models.errors import GazelineError
+from models.images import Image
+from models.terminal import start_logging
+from realtime.attention.editor import RegionEditor
+
+TITLE = "Gazeline"
+LARGEST = (1280, 800)
+QUIT_KEYS = (ord("q"), 27)
+
+
+class Window:
+    """It opens with the first picture."""
+
+    def __init__(self) -> None:
+        self.editor = RegionEditor({})
+        self._is_open = False
+
+    def show(self, image: Image, caption: str) -> None:
+        """Draws on `image`."""
+        self.editor.draw(image)
+        draw_text(image, caption, (0, len(image)))
+        if not self._is_open:
+            self._open(image.shape[1], image.shape[0])
+        cv2.imshow(TITLE, image)
+
+    def was_closed(self, wait_ms: int = 1) -> bool:
+        """Handles the mouse and keys, so call it often."""
+        if not self._is_open:
+            return False
+        key = cv2.waitKey(wait_ms)
+        if not self.editor.on_key(key) and key in QUIT_KEYS:
+            return True
+        try:
+            return cv2.getWindowProperty(TITLE, cv2.WND_PROP_VISIBLE) == 0
+        except cv2.error:  # Qt has already taken itself down
+            return True
+
+    def _open(self, width: int, height: int) -> None:
+        # Qt prints pages about fonts and plug-ins.
+        python_errors = os.fdopen(os.dup(sys.stderr.fileno()), "w", buffering=1)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        sys.stderr = python_errors
+        start_logging()
+        try:
+            cv2.namedWindow(TITLE, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
+        except cv2.error as error:
+            raise GazelineError("This OpenCV is built without windows.") from error
+        cv2.resizeWindow(TITLE, width, height)
+        cv2.setMouseCallback(TITLE, self.editor.on_mouse)
+        self._is_open = True
