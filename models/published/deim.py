@@ -6,6 +6,8 @@ x1, y1, x2, y2 in fractions, and score.
 
 import re
 
+import cv2
+
 from models.boxes import Floats, as_boxes
 from models.images import Image
 from models.inference.contracts import Inputs, Ranges, Results
@@ -19,8 +21,8 @@ class Deim:
     def __init__(self, session: Session) -> None:
         self.outputs = session.outputs
         self.ranges: Ranges = {}
-        # The graph would stretch any picture to the size that ends its file's name. Doing that
-        # first gives the GPU one shape to prepare for.
+        # The graph would stretch any picture to the size that ends its file's name, by nearest
+        # pixel. Doing that first gives the GPU one shape to prepare for.
         shape = session.shapes[IMAGE]
         if None in shape[2:] and (named := re.search(r"_(\d+)x(\d+)$", session.model.path.stem)):
             shape = [1, 3, *map(int, named.groups())]
@@ -32,7 +34,7 @@ class Deim:
         return session.inputs == [IMAGE] and ranks == [4, 3]
 
     def inputs(self, image: Image) -> Inputs:
-        return {IMAGE: planes(image, self._size)}
+        return {IMAGE: planes(image, self._size, cv2.INTER_NEAREST)}
 
     def candidates(self, inputs: Inputs, results: Results, least: float) -> tuple[Floats, Floats]:
         rows = results[0][0]

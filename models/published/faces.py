@@ -1,7 +1,8 @@
 """MediaPipe's face detector, with each face grown to a head. It runs on the CPU, in MediaPipe."""
 
-import atexit
 import io
+import threading
+import weakref
 import zipfile
 from collections.abc import Mapping, Sequence
 from importlib import metadata
@@ -19,8 +20,9 @@ SUFFIXES = (".task", ".tflite")
 VERSION = "0.10.33"  # later ones report their use to Google, and have no switch for it
 BUNDLED = "face_detector.tflite"
 LEAST_SCORE = 0.2
-# A head's width and height, and how far its centre lies below the face's, in sides of a face.
-GROWTH, SHIFT = (1.2, 1.45), (0, -0.2)
+# A head's width and height, and how far its centre lies below the face's, in sides of a face:
+# medians over 165 faces in GazeFollow's training photos, against model-labelled heads.
+GROWTH, SHIFT = (1.2, 1.47), (0, -0.21)
 
 
 class FaceSession(Session):
@@ -45,7 +47,8 @@ class FaceSession(Session):
         base = BaseOptions(model_asset_buffer=content)
         options = vision.FaceDetectorOptions(base, min_detection_confidence=LEAST_SCORE)
         detector = vision.FaceDetector.create_from_options(options)
-        atexit.register(detector.close)  # left to the interpreter's end, it fails noisily
+        # It closes through a thread pool, which is gone by the time that `atexit` runs.
+        threading._register_atexit(weakref.finalize(self, detector.close))  # type: ignore[attr-defined]
         return detector
 
     def _describe(self) -> None:

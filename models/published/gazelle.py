@@ -32,7 +32,7 @@ class Gazelle:
         return ranks == {IMAGE: 4, BOXES: 3} and "heatmap" in session.outputs
 
     def scene(self, image: Image) -> Inputs:
-        return {IMAGE: planes(image, self._size)}
+        return {IMAGE: planes(image, self._size, cv2.INTER_LINEAR)}
 
     def people(self, image: Image, heads: Floats) -> Inputs:
         boxes = at_least_one_cell(heads, self._grid)
@@ -44,9 +44,9 @@ def size_of(shape: list[int | None]) -> tuple[int, int]:
     return shape[3] or USUAL_SIDE, shape[2] or USUAL_SIDE
 
 
-def planes(image: Image, size: tuple[int, int]) -> Image:
+def planes(image: Image, size: tuple[int, int], interpolation: int) -> Image:
     """[1, 3, height, width], stretched with no smoothing, as these models' author does."""
-    stretched = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+    stretched = cv2.resize(image, size, interpolation=interpolation)
     return np.stack(cv2.split(stretched), dtype=np.uint8)[None]
 
 

@@ -6,6 +6,7 @@ The graph takes `scene` [1, 512, 512, 3] and `crops` [n, 256, 256, 3] as BGR byt
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import PIL.Image
@@ -18,11 +19,13 @@ from models.inference.runtime import usable_cores
 KIND = "page"
 SCENE_SIDE, CROP_SIDE, PATCH = 512, 256, 16
 STRIPS = 4
-BILINEAR = PIL.Image.Resampling.BILINEAR
 
 
 class Page:
-    """Resizes with Pillow, as PaGE's authors do. That takes 6 ms for 720p, so threads share it."""
+    """Resizes to the very bytes that PaGE's authors get from Pillow 12: across, then down.
+
+    Pillow 13 chooses the order by itself. It takes 6 ms for 720p, so threads share the work.
+    """
 
     def __init__(self, threads: int = 0) -> None:
         self.outputs = ["heatmap", "in_frame"]
@@ -30,14 +33,10 @@ class Page:
         self._pool = ThreadPoolExecutor(threads or usable_cores())
 
     def scene(self, image: Image) -> Inputs:
-        picture = PIL.Image.fromarray(image)
-        size, rows = (SCENE_SIDE, SCENE_SIDE // STRIPS), picture.height / STRIPS
-
-        def strip(index: int) -> Image:
-            box = (0, index * rows, picture.width, (index + 1) * rows)
-            return np.asarray(picture.resize(size, BILINEAR, box))
-
-        return {"scene": np.concatenate(list(self._pool.map(strip, range(STRIPS))))[None]}
+        bands = np.array_split(image, min(STRIPS, len(image)))
+        narrow = np.vstack(list(self._pool.map(partial(_resized, width=SCENE_SIDE), bands)))
+        strips = self._pool.map(partial(_resized, height=SCENE_SIDE), np.hsplit(narrow, STRIPS))
+        return {"scene": np.hstack(list(strips))[None]}
 
     def people(self, image: Image, heads: Floats) -> Inputs:
         size = np.array(image.shape[1::-1])
@@ -46,9 +45,15 @@ class Page:
         pixels = np.hstack([low, high]).astype(int)
 
         def crop(box: np.ndarray) -> Image:
-            picture = PIL.Image.fromarray(image[box[1] : box[3], box[0] : box[2]])
-            return np.asarray(picture.resize((CROP_SIDE, CROP_SIDE), BILINEAR))
+            narrow = _resized(image[box[1] : box[3], box[0] : box[2]], width=CROP_SIDE)
+            return _resized(narrow, height=CROP_SIDE)
 
         cells = np.round(pixels / np.tile(size, 2) * (SCENE_SIDE // PATCH))
         crops = np.stack(list(self._pool.map(crop, pixels)))
         return {"crops": crops, "cells": cells.astype(np.float32)}
+
+
+def _resized(image: Image, width: int = 0, height: int = 0) -> Image:
+    picture = PIL.Image.fromarray(np.ascontiguousarray(image))
+    size = (width or picture.width, height or picture.height)
+    return np.asarray(picture.resize(size, PIL.Image.Resampling.BILINEAR))

@@ -9,6 +9,8 @@ from onnx import TensorProto, helper
 from models.downloads import download_folder
 from models.inference.contracts import Inputs
 
+DIMENSION = "{}.{}"  # an input's name and an axis
+
 
 def for_gpu(graph: bytes, example: Inputs, outputs: Sequence[str]) -> bytes:
     """The same network, with only those outputs, all its weights inside, and pictures as bytes.
@@ -23,11 +25,11 @@ def for_gpu(graph: bytes, example: Inputs, outputs: Sequence[str]) -> bytes:
         if item.name not in example:  # a weight, as old exporters list them
             continue
         tensor = item.type.tensor_type
-        for name, dimension in zip(sizes_of({item.name: example[item.name]}), tensor.shape.dim):  # noqa: B905
+        for axis, dimension in enumerate(tensor.shape.dim):
             if not dimension.HasField("dim_value"):
-                dimension.dim_param = name
-        if example[item.name].dtype == np.uint8 and tensor.elem_type != TensorProto.UINT8:
-            _cast_first(model.graph, item.name, tensor.elem_type)
+                dimension.dim_param = DIMENSION.format(item.name, axis)
+        if example[item.name].dtype == np.uint8:
+            _cast_first(model.graph, item.name)
             tensor.elem_type = TensorProto.UINT8
     del model.graph.value_info[:]
     return bytes(model.SerializeToString())
@@ -35,15 +37,15 @@ def for_gpu(graph: bytes, example: Inputs, outputs: Sequence[str]) -> bytes:
 
 def sizes_of(inputs: Inputs) -> dict[str, int]:
     return {
-        f"{name}.{axis}": size
+        DIMENSION.format(name, axis): size
         for name, value in inputs.items()
         for axis, size in enumerate(value.shape)
     }
 
 
-def _cast_first(graph: onnx.GraphProto, name: str, kind: int) -> None:
-    """A cast is the only thing that TensorRT can do to bytes."""
+def _cast_first(graph: onnx.GraphProto, name: str) -> None:
+    """A cast is the only thing that TensorRT can do to bytes; even their shape is read after it."""
     cast = f"{name}.cast"
     for node in graph.node:
         node.input[:] = [cast if given == name else given for given in node.input]
-    graph.node.insert(0, helper.make_node("Cast", [name], [cast], cast, to=kind))
+    graph.node.insert(0, helper.make_node("Cast", [name], [cast], cast, to=TensorProto.FLOAT))
