@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 VERSION = 1
 REASONS = {
-    "redone": "The block was recorded again",
     "no_image": "The picture is missing from the folder",
     "hat_slipped": "The hat or a receiver moved, or metal bent the field",
     "tracker_gap": "No tracker samples close to the frame",
     "tracker_flip": "A receiver left its hemisphere",
     "tracker_error": "The tracker reported an error",
+    "redone": "The block was recorded again",
     "settling": "The cross had only just moved",
 }
 

@@ -41,11 +41,11 @@ def replay(folder: Path, recording: Recording, delay_ms: float | None = None) ->
         slipped |= _replay_run(run, recording, delay_ms, result)
     for index, label in enumerate(result.labels):
         if label.take < result.progress.takes[label.pose]:
-            result.labels[index] = label.invalid("redone")
-        elif not (folder / label.image).is_file():
-            result.labels[index] = label.invalid("no_image")
-        elif label.frame in slipped:
-            result.labels[index] = label.invalid("hat_slipped")
+            label = label.invalid("redone")
+        if label.frame in slipped:
+            label = label.invalid("hat_slipped")
+        is_there = (folder / label.image).is_file()
+        result.labels[index] = label if is_there else label.invalid("no_image")
     return result
 
 

@@ -12,9 +12,10 @@ from calibration.recording.labels import REASONS, Label
 from calibration.report.budget import columns
 from calibration.report.summary import Summary
 from calibration.rig import STEPS, describe_step
-from models.drawing import colour_of
+from models.drawing import PALETTE
 
 WIDTH, HEIGHT = 400, 260
+INKS = PALETTE[:3] + PALETTE[4:]  # its yellow is too faint on white
 INVALID = "#999"
 
 
@@ -28,7 +29,7 @@ class Plot(NamedTuple):
 
 def page(summary: Summary, labels: list[Label]) -> str:
     colours = {
-        block.pose: "#{2:02x}{1:02x}{0:02x}".format(*colour_of(number))
+        block.pose: "#{2:02x}{1:02x}{0:02x}".format(*INKS[number % len(INKS)])
         for number, block in enumerate(summary.blocks)
     }
     valid = {

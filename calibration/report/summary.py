@@ -25,6 +25,7 @@ class Block(Stored):
     crosses: int
     frames: int
     valid: int
+    faulty: int  # invalid, other than for settling
     drift_mm: float | None
     head_yaw_deg: float | None = None  # the mean
     in_pose: float | None = None  # the share of valid frames within the tolerance
@@ -53,11 +54,11 @@ class Summary(Document):
 
     def warnings(self) -> list[str]:
         wanted_fps, fps = self.settings.camera.fps, self.fps or math.inf
-        faulty = sum(n for why, n in self.invalid.items() if why not in ("settling", "redone"))
+        faulty = [block.pose for block in self.blocks if block.faulty > 0.05 * block.frames]
         astray = [block.pose for block in self.blocks if block.valid and (block.in_pose or 0) < 0.5]
         concerns = {
             "The recording is unfinished: `record --resume` continues it.": not self.complete,
-            f"{faulty} frames are invalid through a fault.": faulty > 0.05 * self.frames,
+            f"Faults spoilt over 5% of the frames in: {', '.join(faulty)}.": faulty,
             f"No hat check followed {self.unchecked} of the valid frames.": self.unchecked,
             f"The camera gave {fps:.1f} frames a second, not {wanted_fps:g}.": fps
             < 0.9 * wanted_fps,
@@ -116,6 +117,7 @@ def _block(pose: Pose, replayed: Replay, settings: Settings) -> Block:
         crosses=progress.trials,
         frames=len(labels),
         valid=len(valid),
+        faulty=sum(label.reason not in ("", "settling") for label in labels),
         drift_mm=replayed.drifts_mm.get(pose.name),
         **(_measures(valid, pose, settings.protocol.pose_tolerance_deg) if valid else {}),
     )
