@@ -26,12 +26,15 @@ def read_image(path: Path) -> Image:
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height as `read_image` would give them, from the file's header alone."""
     from PIL import ExifTags, UnidentifiedImageError
+    from PIL.Image import DecompressionBombError
     from PIL.Image import open as open_header
 
     try:
         with open_header(path) as header:
             on_its_side = header.getexif().get(ExifTags.Base.Orientation, 1) > 4
             return (header.height, header.width) if on_its_side else header.size
+    except DecompressionBombError as error:
+        raise GazelineError(f"{path} is too large: the limit is 178 megapixels.") from error
     except UnidentifiedImageError as error:
         raise GazelineError(f"{path} is not a picture that can be read.") from error
 

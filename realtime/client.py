@@ -5,11 +5,13 @@ for frame in subscribe("tcp://127.0.0.1:5556"):
         print(person.id, person.point)
 """
 
+import logging
 import time
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import msgpack
@@ -33,6 +35,10 @@ __all__ = [
 
 HEATMAP_WAIT_S = 0.05  # it is sent right behind its gaze message, so after this it is lost
 STALL_S = 1.0
+QUIET_S = 5.0
+Keys = str | Path | None  # a client's folder from `gazeline keys`
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +78,7 @@ def subscribe(
     heatmaps: bool = True,
     max_lag_s: float | None = 0.2,
     timeout_s: float | None = None,
+    keys: Keys = None,
 ) -> Generator[Frame, None, None]:
     """Yield each frame, waiting for the app to start and going on through its restarts.
 
@@ -81,7 +88,7 @@ def subscribe(
     topics = ("gaze", "heatmap") if heatmaps else ("gaze",)
     last: Frame | None = None
     while True:
-        with _connect(address, topics) as socket:
+        with _connect(address, topics, keys) as socket:
             for gaze, heatmap in _joined(socket, address, heatmaps, max_lag_s, timeout_s):
                 last = _frame(gaze, heatmap, last)
                 handed_over = time.monotonic()
@@ -92,11 +99,11 @@ def subscribe(
 
 
 def events(
-    address: str = DEFAULT_ADDRESS, *, timeout_s: float | None = None
+    address: str = DEFAULT_ADDRESS, *, timeout_s: float | None = None, keys: Keys = None
 ) -> Generator[Event, None, None]:
     """Yield every event. `timeout_s` is for the app's silence, not for a lack of events."""
     last: Event | None = None
-    for topic, fields, _ in messages(address, ("event", "status"), timeout_s=timeout_s):
+    for topic, fields, _ in messages(address, ("event", "status"), timeout_s=timeout_s, keys=keys):
         if topic == "event":
             derived = {"target": fields["target"] and wire.target_from(fields["target"])}
             derived["missed"] = _missed(fields, last)
@@ -110,8 +117,10 @@ class Control:
     It learns the app's control socket from a `status` message, which can take a second.
     """
 
-    def __init__(self, address: str = DEFAULT_ADDRESS, *, timeout_s: float = 3.0) -> None:
-        self._stream, self._timeout_s = address, timeout_s
+    def __init__(
+        self, address: str = DEFAULT_ADDRESS, *, timeout_s: float = 3.0, keys: Keys = None
+    ) -> None:
+        self._stream, self._timeout_s, self._keys = address, timeout_s, keys
         self._address: str | None = self._find()
 
     def mark(self, label: str, time: float | None = None) -> None:
@@ -123,22 +132,19 @@ class Control:
         self._ask({"command": "regions", "regions": regions})
 
     def _find(self) -> str:
-        with closing(messages(self._stream, ["status"], timeout_s=self._timeout_s)) as stream:
+        stream = messages(self._stream, ["status"], timeout_s=self._timeout_s, keys=self._keys)
+        with closing(stream):
             address: str | None = next(stream).fields.get("control")
         if not address:
             raise StreamError(f"What streams on {self._stream} takes no markers or regions.")
-        host = self._stream.rpartition(":")[0]
-        if address.startswith("tcp://127.") and not host.startswith(wire.LOCAL):
+        if wire.is_local(address) and not wire.is_local(self._stream):
             raise StreamError("That app takes markers and regions from its own machine only.")
-        return address.replace("tcp://0.0.0.0", host)
+        return address.replace("tcp://0.0.0.0", self._stream.rpartition(":")[0])
 
     def _ask(self, request: dict[str, Any]) -> None:
         # Forgotten until it answers, so that the next request finds an app that has restarted.
         address, self._address = self._address or self._find(), None
-        socket: zmq.Socket = zmq.Context.instance().socket(zmq.REQ)
-        with socket:
-            socket.linger = 0
-            socket.connect(address)
+        with _connect(address, (), self._keys, zmq.REQ) as socket:
             socket.send(msgpack.packb(request, default=lambda array: array.tolist()))
             _await(socket, self._stream, self._timeout_s)
             reply, self._address = msgpack.unpackb(socket.recv()), address
@@ -151,19 +157,26 @@ def messages(
     topics: Sequence[str] = wire.TOPICS,
     *,
     timeout_s: float | None = None,
+    keys: Keys = None,
 ) -> Generator[Message, None, None]:
     """Yield every message of those topics as it was sent."""
-    with _connect(address, topics) as socket:
+    with _connect(address, topics, keys) as socket:
         while True:
             _await(socket, address, timeout_s)
             yield Message.unpack(socket.recv_multipart())
 
 
 @contextmanager
-def _connect(address: str, topics: Sequence[str]) -> Iterator[zmq.Socket]:
-    socket: zmq.Socket = zmq.Context.instance().socket(zmq.SUB)
+def _connect(
+    address: str, topics: Sequence[str], keys: Keys, kind: int = zmq.SUB
+) -> Iterator[zmq.Socket]:
+    socket: zmq.Socket = zmq.Context.instance().socket(kind)
     with socket:
         socket.linger = 0
+        if keys:
+            from realtime.keys import connect_with
+
+            connect_with(socket, Path(keys))
         for topic in topics:
             socket.subscribe(topic)
         try:
@@ -174,10 +187,17 @@ def _connect(address: str, topics: Sequence[str]) -> Iterator[zmq.Socket]:
 
 
 def _await(socket: zmq.Socket, address: str, timeout_s: float | None) -> None:
-    if not socket.poll(None if timeout_s is None else round(1000 * timeout_s)):
-        raise TimeoutError(
-            f"Nothing came from {address} in {timeout_s:g} s. Is `gazeline run` streaming there?"
-        )
+    wait_s = QUIET_S if timeout_s is None else timeout_s
+    if socket.poll(round(1000 * wait_s)):
+        return
+    silence = (
+        f"Nothing came from {address} in {wait_s:g} s. "
+        "Is `gazeline run` streaming there, and if it has keys, is yours allowed?"
+    )
+    if timeout_s is not None:
+        raise TimeoutError(silence)
+    log.warning("%s Still waiting.", silence)
+    socket.poll()
 
 
 def _joined(

@@ -1,9 +1,9 @@
 """The socket on which other programs send trial markers and move regions."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from queue import SimpleQueue
 from typing import Literal, NamedTuple
 
@@ -14,9 +14,7 @@ from pydantic import Field
 from models.errors import GazelineError
 from realtime.attention.regions import MOST_REGIONS, Changes, Name, Region, Regions, changed
 from realtime.settings import Section, validated
-from realtime.sockets import bind
-
-log = logging.getLogger(__name__)
+from realtime.sockets import Access, Server
 
 LARGEST_BYTES = 1 << 20
 MARKER_AGE_S = 3600
@@ -41,16 +39,15 @@ class Marker(NamedTuple):
 class ControlServer:
     """Answers in a thread of its own, so that a marker is stamped the moment that it arrives."""
 
-    def __init__(self, address: str, regions: Regions, to_unix_s: float) -> None:
+    def __init__(self, address: str, access: Access, regions: Regions, to_unix_s: float) -> None:
         self.regions = regions  # replaced whole, so any thread can read it
         self._to_unix_s = to_unix_s
         self._markers: SimpleQueue[Marker] = SimpleQueue()
         self._lock = threading.Lock()
-        self._context = zmq.Context()
-        socket = self._context.socket(zmq.REP)
-        socket.linger, socket.maxmsgsize = 0, LARGEST_BYTES
-        self.address = bind(socket, address, "--control", "send markers and move regions")
-        threading.Thread(target=self._serve, args=(socket,), daemon=True).start()
+        server = Server(zmq.REP, address, "--control", access, maxmsgsize=LARGEST_BYTES)
+        self.address, self._closing = server.address, threading.Event()
+        self._thread = threading.Thread(target=self._serve, args=(server,), daemon=True)
+        self._thread.start()
 
     def markers(self) -> Iterator[Marker]:
         """Those that came since the last call."""
@@ -61,16 +58,15 @@ class ControlServer:
             self.regions = changed(self.regions, changes)
 
     def close(self) -> None:
-        self._context.term()
+        self._closing.set()
+        self._thread.join()
 
-    def _serve(self, socket: zmq.Socket) -> None:
-        with socket:
-            try:
-                while True:
-                    parts = socket.recv_multipart()
-                    socket.send(msgpack.packb(self._answer(parts, time.perf_counter())))
-            except zmq.ContextTerminated:
-                pass
+    def _serve(self, server: Server) -> None:
+        with closing(server):
+            while not self._closing.is_set():
+                if server.socket.poll(100):
+                    parts = server.socket.recv_multipart()
+                    server.socket.send(msgpack.packb(self._answer(parts, time.perf_counter())))
 
     def _answer(self, parts: list[bytes], now_s: float) -> dict[str, object]:
         try:

@@ -3,17 +3,20 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from importlib import metadata
 from typing import Literal, NamedTuple
 
 from models.errors import GazelineError
 from models.terminal import describe
 from realtime.display import why_no_display
-from realtime.live.pipeline import OPEN_S
+from realtime.live.feed import OPEN_S
+from realtime.live.messages import Ended
 from realtime.live.ring import Ring, Ticket
 from realtime.live.worker import Died, Failed, Worker
 from realtime.publisher import Publisher
 from realtime.settings import Settings
+from realtime.sockets import Access
 from realtime.video.address import kind_of, printable
 from realtime.video.camera import candidates
 
@@ -59,11 +62,10 @@ def _runtime() -> str:
 
 
 def _models(settings: Settings) -> str:
-    from realtime.people.watcher import Watcher
+    from realtime.people.watcher import load_follower, warm_up
 
-    watcher = Watcher(settings)
-    watcher.warm_up()
-    return f"{settings.model} and detector {settings.detector} run on {watcher.follower.provider}"
+    warm_up(follower := load_follower(settings))
+    return f"{settings.model} and detector {settings.detector} run on {follower.provider}"
 
 
 def _gpu() -> Iterator[Finding]:
@@ -74,7 +76,7 @@ def _gpu() -> Iterator[Finding]:
 
 
 def _port(settings: Settings) -> str:
-    Publisher(settings.bind, "doctor").close()
+    Publisher(settings.bind, "doctor", Access(settings.keys, settings.open)).close()
     return f"{settings.bind} is free"
 
 
@@ -84,13 +86,11 @@ def _shared_memory() -> str:
 
 
 def _sources(settings: Settings) -> Iterator[Finding]:
-    if kind_of(settings.source) != "camera":
-        yield _tried("source", lambda: _sample(settings))
+    others = [source for source in settings.source if kind_of(source) != "camera"]
+    yield from (_tried("source", partial(_sample, source, settings)) for source in others)
+    if len(others) == len(settings.source):
         return
-    findings = [
-        _tried("camera", lambda name=name: _sample(settings.model_copy(update={"source": name})))  # type: ignore[misc]
-        for name in candidates()
-    ]
+    findings = [_tried("camera", partial(_sample, name, settings)) for name in candidates()]
     # One camera shows as several devices, most of which give no picture.
     working = [finding for finding in findings if finding.verdict == "ok"]
     yield from working or findings
@@ -98,11 +98,11 @@ def _sources(settings: Settings) -> Iterator[Finding]:
         yield Finding("note", "camera", "None found. Plug one in, or use --source demo or a file.")
 
 
-def _sample(settings: Settings) -> str:
+def _sample(source: str, settings: Settings) -> str:
     """Measure a source from a process of its own, as a camera can hang."""
-    name, ring = printable(settings.source), Ring()
+    name, ring = printable(source), Ring(settings.most_pixels)
     tickets: list[Ticket] = []
-    worker = Worker("capture", settings, ring, 0)
+    worker = Worker("capture", source, settings, ring, None)
     worker.send("play")
     deadline_s = time.monotonic() + OPEN_S
     try:
@@ -110,9 +110,9 @@ def _sample(settings: Settings) -> str:
             message = worker.receive()
             if isinstance(message, Ticket):
                 tickets.append(message)
+            elif isinstance(message, Ended):
+                break
             elif isinstance(message, Failed | Died):
-                if isinstance(message, Died) and tickets:  # a short file has ended
-                    break
                 raise GazelineError(message.cause)
     finally:
         worker.stop()

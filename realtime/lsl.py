@@ -1,15 +1,12 @@
 """The stream as Lab Streaming Layer outlets."""
 
 import json
-import logging
 import math
 import platform
 import time
 
 from models.errors import GazelineError
 from realtime.wire import Message
-
-log = logging.getLogger(__name__)
 
 CHANNELS = {  # label: type, unit
     "person": ("ID", "none"),
@@ -31,6 +28,7 @@ class Outlets:
             import pylsl
         except ImportError as error:
             raise GazelineError('--lsl needs another package: pip install ".[lsl]"') from error
+        self._source = source
         self._to_lsl_s = pylsl.local_clock() - time.perf_counter() - to_unix_s
         identity, rate = f"gazeline-{platform.node()}-{source}", pylsl.IRREGULAR_RATE
         gaze = pylsl.StreamInfo(
@@ -45,11 +43,12 @@ class Outlets:
             f"Gazeline {source} events", "Markers", 1, rate, "string", f"{identity}-events"
         )
         self._gaze, self._events = pylsl.StreamOutlet(gaze), pylsl.StreamOutlet(events)
-        log.warning("Lab Streaming Layer offers the stream to the local network.")
 
     def __call__(self, message: Message) -> None:
         fields = message.fields
         stamp = fields["time"] + self._to_lsl_s
+        if fields["source"] != self._source:
+            return
         if message.topic == "gaze":
             samples = [[p["id"], *p["point"], p["in_frame"], *p["head"]] for p in fields["people"]]
             for sample in samples or [[math.nan] * len(CHANNELS)]:

@@ -9,29 +9,28 @@ from typing import TYPE_CHECKING, Any
 import zmq
 
 from realtime import wire
-from realtime.sockets import bind
+from realtime.sockets import Access, Server
 
 if TYPE_CHECKING:
     from realtime.attention.events import Event
 
-LINGER_MS = 200  # for the last messages to leave; the default would block exit for ever
+LOCAL_ONLY = Access()
 
 
 class Publisher:
     """Stamps and sends messages. It never waits: a subscriber that is too slow loses some.
 
     Times are given on `time.perf_counter`, which every process shares and which never steps.
-    Each of `taps` is called with every message.
+    `source` is for messages that name no other. Each of `taps` is called with every message.
     """
 
-    def __init__(self, address: str, source: str) -> None:
+    def __init__(self, address: str, source: str, access: Access = LOCAL_ONLY) -> None:
         self.taps: list[Callable[[wire.Message], None]] = []
         self.to_unix_s = time.time() - time.perf_counter()
         self._source, self._run = source, secrets.token_hex(8)
         self._sent: Counter[str] = Counter()
-        self._context = zmq.Context()
-        self._socket = self._context.socket(zmq.PUB)
-        self.address = bind(self._socket, address, "--bind", "read the stream")
+        self._server = Server(zmq.PUB, address, "--bind", access)
+        self.address = self._server.address
 
     def send(
         self, topic: str, time_s: float, fields: dict[str, Any], buffers: Sequence[bytes] = ()
@@ -40,7 +39,7 @@ class Publisher:
         header |= {"source": self._source, "time": time_s + self.to_unix_s}
         self._sent[topic] += 1
         message = wire.Message(topic, header | fields, buffers)
-        self._socket.send_multipart(message.pack())
+        self._server.socket.send_multipart(message.pack())
         for tap in self.taps:
             tap(message)
 
@@ -51,13 +50,15 @@ class Publisher:
         time_s: float,
         size: tuple[int, int],
         media_time_s: float | None = None,
+        source: str | None = None,
     ) -> None:
-        gaze = {"frame": frame, "size": size, "people": [wire.person_fields(p) for p in people]}
+        which = {"source": source or self._source, "frame": frame}
+        gaze = {**which, "size": size, "people": [wire.person_fields(p) for p in people]}
         if media_time_s is not None:
             gaze["media_time"] = media_time_s
         self.send("gaze", time_s, gaze)
         fields, buffer = wire.pack_heatmaps(people)
-        self.send("heatmap", time_s, {"frame": frame, **fields}, [buffer])
+        self.send("heatmap", time_s, which | fields, [buffer])
 
     def send_event(self, event: "Event", time_s: float, **further: object) -> None:
         fields: dict[str, Any] = {"kind": event.kind, "people": list(event.people)}
@@ -67,4 +68,4 @@ class Publisher:
         self.send("event", time_s, fields | times | why | further)
 
     def close(self) -> None:
-        self._context.destroy(LINGER_MS)
+        self._server.close()

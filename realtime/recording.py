@@ -6,6 +6,7 @@ The file is msgpack: a header, then for each message the seconds since the start
 import logging
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import msgpack
 import zmq
 
 from models.errors import GazelineError
-from realtime.sockets import bind
+from realtime.sockets import Access, Server
 from realtime.wire import Message, StreamError
 
 log = logging.getLogger(__name__)
@@ -69,17 +70,16 @@ def read_recording(path: Path) -> Iterator[tuple[float, Message]]:
             log.warning("%s was cut short; its last message is incomplete.", path)
 
 
-def replay(path: Path, address: str, speed: float = 1.0) -> None:
+def replay(path: Path, address: str, access: Access, speed: float = 1.0) -> None:
     """Wait for a subscriber, then publish each message unchanged at its recorded pace."""
     first_s, _ = next(read_recording(path), (0.0, None))
-    with zmq.Context() as context, context.socket(zmq.XPUB) as socket:
-        socket.linger = 2000
-        log.info("Waiting for a subscriber on %s", bind(socket, address, "--bind", "read it"))
-        socket.recv()
+    with closing(Server(zmq.XPUB, address, "--bind", access, linger=2000)) as server:
+        log.info("Waiting for a subscriber on %s", server.address)
+        server.socket.recv()
         time.sleep(SETTLE_S)
         start_s = time.perf_counter()
         for sent_s, message in read_recording(path):
             time.sleep(max(start_s + (sent_s - first_s) / speed - time.perf_counter(), 0))
             if message.topic == "status":
                 message.fields["control"] = None  # that port may be another program's by now
-            socket.send_multipart(message.pack())
+            server.socket.send_multipart(message.pack())

@@ -3,15 +3,15 @@
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from models.catalogue import Device, catalogue
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
 from models.errors import GazelineError
 from models.text import text_of
-from realtime.video.address import kind_of
+from realtime.video.address import kind_of, public_name
 from realtime.wire import DEFAULT_ADDRESS
 
 USUAL_PIXELS = 1920 * 1080  # four of these fit in the 64 MB of shared memory that Docker gives
@@ -23,6 +23,12 @@ def _index_as_text(value: object) -> object:
 
 
 SourceName = Annotated[str, BeforeValidator(_index_as_text), Field(min_length=1)]
+
+
+PublicName = Annotated[str, Field(min_length=1, max_length=64)]
+Several = BeforeValidator(
+    lambda value: tuple(value) if isinstance(value, list | tuple) else (value,)
+)
 
 
 class Section(BaseModel):
@@ -58,14 +64,16 @@ class AttentionSettings(Section):
 
 
 class Settings(Section):
-    source: SourceName = "0"
-    name: str | None = Field(None, min_length=1, max_length=64)
+    source: Annotated[tuple[SourceName, ...], Several, Field(min_length=1, max_length=16)] = ("0",)
+    name: Annotated[tuple[PublicName, ...], Several] = ()
     model: str = "builtin"
     detector: str = "builtin"
     device: Device = "auto"
     threads: int = Field(0, ge=0, le=256)
     bind: str = DEFAULT_ADDRESS
     control: str = "tcp://127.0.0.1:*"
+    keys: str | None = None
+    open: bool = False
     regions: str | None = None
     record: str | None = None
     lsl: bool = False
@@ -76,6 +84,22 @@ class Settings(Section):
     heads: HeadSettings = HeadSettings()
     people: PeopleSettings = PeopleSettings()
     attention: AttentionSettings = AttentionSettings()
+
+    @model_validator(mode="after")
+    def _names_each_source(self) -> Self:
+        if len(set(self.name)) != len(self.name) or len(self.name) not in (0, len(self.source)):
+            raise ValueError("name must have one entry for each source, and no two alike")
+        return self
+
+    @property
+    def sources(self) -> dict[str, str]:
+        """Each source, by the name that its messages carry."""
+        kinds = [public_name(source) for source in self.source]
+        numbered = [
+            kind if kinds.count(kind) == 1 else f"{kind}-{kinds[:index].count(kind) + 1}"
+            for index, kind in enumerate(kinds)
+        ]
+        return dict(zip(self.name or numbered, self.source, strict=True))
 
     @property
     def most_pixels(self) -> int:
@@ -106,17 +130,18 @@ def _read(config: str | Path) -> dict[str, Any]:
     settings = validated(Settings, values, f"{path}: ")
     # A path in a file means the same whichever folder the app is started from.
     is_path = {
-        "source": kind_of(settings.source) == "file",
         "model": settings.model not in catalogue()["gaze"],
         "detector": settings.detector not in catalogue()["heads"],
         "regions": settings.regions is not None,
+        "keys": settings.keys is not None,
         "record": settings.record is not None,
     }
-    return values | {
-        key: str(path.absolute().parent / Path(values[key]).expanduser())
-        for key in is_path
-        if is_path[key]
-    }
+
+    def placed(name: str) -> str:
+        return str(path.absolute().parent / Path(name).expanduser())
+
+    values["source"] = [placed(s) if kind_of(s) == "file" else s for s in settings.source]
+    return values | {key: placed(values[key]) for key in is_path if is_path[key]}
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -140,13 +165,13 @@ def validated(kind: type[S], values: dict[str, Any], origin: str) -> S:
             key = ".".join(map(str, problem["loc"])).removesuffix(".[key]")
             unknown = problem["type"] == "extra_forbidden"
             cause = problem["msg"].removeprefix("Value error, ")
-            problems.append(_unknown(kind, key) if unknown else f"{key}: {cause}.")
+            problems.append(_unknown(kind, key) if unknown else f"{key}: {cause}.".lstrip(": "))
         raise GazelineError(origin + " ".join(problems)) from error
 
 
 def _unknown(kind: type[Section], key: str) -> str:
     schema = kind.model_json_schema()
-    known = {}
+    known: dict[str, str] = {}
     for name, field in schema["properties"].items():
         reference = field.get("$ref", "")
         entries = (field.get("additionalProperties") or {}).get("$ref", "")  # sections by any name

@@ -1,32 +1,73 @@
-"""Binding a ZeroMQ socket, with errors that name the remedy."""
+"""Serving on a ZeroMQ socket: on this machine alone, unless the user has chosen otherwise."""
 
 import errno
-import logging
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import zmq
 
 from models.errors import GazelineError
-from realtime.wire import DEFAULT_ADDRESS, LOCAL
+from realtime.wire import DEFAULT_ADDRESS, StreamError, is_local
 
-log = logging.getLogger(__name__)
+LINGER_MS = 200  # for the last messages to leave; the default would block exit for ever
 
 
-def bind(socket: zmq.Socket, address: str, option: str, exposure: str) -> str:
-    """Return the address with its port filled in. If it cannot be had, close the socket."""
-    try:
-        socket.bind(address.replace("tcp://localhost:", "tcp://127.0.0.1:"))
-    except zmq.ZMQError as error:
-        socket.close(0)
-        if error.errno == errno.EADDRINUSE:
+class Access(NamedTuple):
+    keys: str | None = None  # a folder from `gazeline keys`
+    is_open: bool = False  # whether other machines may connect with no key
+
+
+class Server:
+    """A bound socket in a context of its own. `address` has its port filled in."""
+
+    def __init__(self, kind: int, address: str, option: str, access: Access, **options: int):
+        if "://" in address and not (is_local(address) or any(access)):
             raise GazelineError(
-                f"{address} is in use, perhaps by another Gazeline. "
-                f"Stop that program, or choose another port with {option}."
-            ) from error
-        raise GazelineError(
-            f"Cannot open {address} ({zmq.strerror(error.errno or 0)}). "
-            f"{option} takes an address of this machine, such as {DEFAULT_ADDRESS}."
-        ) from error
-    bound = socket.getsockopt_string(zmq.LAST_ENDPOINT)
-    if not bound.startswith(LOCAL):
-        log.warning("Anyone who can reach %s can %s.", bound, exposure)
-    return bound
+                f"Other machines could reach {address}. Add --keys with a folder from "
+                "`gazeline keys`, or --open to let in anyone."
+            )
+        self._context = zmq.Context()
+        self._guard: Any = None
+        self.socket: zmq.Socket = self._context.socket(kind)
+        for name, value in {"linger": LINGER_MS, **options}.items():
+            setattr(self.socket, name, value)
+        try:
+            if access.keys:
+                self._admit_only(Path(access.keys))
+            self.socket.bind(address.replace("tcp://localhost:", "tcp://127.0.0.1:"))
+        except (zmq.ZMQError, StreamError) as error:
+            self.close()
+            raise GazelineError(_why_not(address, option, error)) from error
+        self.address = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def close(self) -> None:
+        self.socket.close()
+        if self._guard:
+            self._guard.stop()
+        self._context.term()
+
+    def _admit_only(self, folder: Path) -> None:
+        from zmq.auth.thread import ThreadAuthenticator
+
+        from realtime.keys import serve_with
+
+        serve_with(self.socket, folder)
+        if not any(folder.glob("allowed/*.key")):
+            raise StreamError(f"No client is allowed yet: run `gazeline keys {folder} NAME`.")
+        self._guard = ThreadAuthenticator(self._context)
+        self._guard.start()
+        self._guard.configure_curve(location=folder / "allowed")
+
+
+def _why_not(address: str, option: str, error: Exception) -> str:
+    if not isinstance(error, zmq.ZMQError):
+        return str(error)
+    if error.errno == errno.EADDRINUSE:
+        return (
+            f"{address} is in use, perhaps by another Gazeline. "
+            f"Stop that program, or choose another port with {option}."
+        )
+    return (
+        f"Cannot open {address} ({zmq.strerror(error.errno or 0)}). "
+        f"{option} takes an address of this machine, such as {DEFAULT_ADDRESS}."
+    )

@@ -11,7 +11,6 @@ from models.images import Image
 from models.terminal import start_logging
 from realtime.attention.editor import RegionEditor
 
-TITLE = "Gazeline"
 LARGEST = (1280, 800)
 QUIT_KEYS = (ord("q"), 27)
 
@@ -19,27 +18,28 @@ QUIT_KEYS = (ord("q"), 27)
 class Window:
     """It opens with the first picture."""
 
-    def __init__(self) -> None:
-        self.editor = RegionEditor({})
-        self._is_open = False
+    def __init__(self, source: str | None = None) -> None:
+        self.editor = RegionEditor({}, source)
+        self._title = f"Gazeline: {source}" if source else "Gazeline"
+        self.is_open = False
 
     def show(self, image: Image, caption: str) -> None:
         """Draws on `image`."""
         self.editor.draw(image)
         draw_text(image, caption, (0, len(image)))
-        if not self._is_open:
+        if not self.is_open:
             self._open(image.shape[1], image.shape[0])
-        cv2.imshow(TITLE, image)
+        cv2.imshow(self._title, image)
 
     def was_closed(self, wait_ms: int = 1) -> bool:
         """Handles the mouse and keys, so call it often."""
-        if not self._is_open:
+        if not self.is_open:
             return False
         key = cv2.waitKey(wait_ms)
         if not self.editor.on_key(key) and key in QUIT_KEYS:
             return True
         try:
-            return cv2.getWindowProperty(TITLE, cv2.WND_PROP_VISIBLE) == 0
+            return cv2.getWindowProperty(self._title, cv2.WND_PROP_VISIBLE) == 0
         except cv2.error:  # Qt has already taken itself down
             return True
 
@@ -50,9 +50,9 @@ class Window:
         sys.stderr = python_errors
         start_logging()
         try:
-            cv2.namedWindow(TITLE, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
+            cv2.namedWindow(self._title, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
         except cv2.error as error:
             raise GazelineError("This OpenCV is built without windows.") from error
-        cv2.resizeWindow(TITLE, width, height)
-        cv2.setMouseCallback(TITLE, self.editor.on_mouse)
-        self._is_open = True
+        cv2.resizeWindow(self._title, width, height)
+        cv2.setMouseCallback(self._title, self.editor.on_mouse)
+        self.is_open = True

@@ -3,6 +3,7 @@
 The client imports this, so it needs nothing but msgpack and NumPy.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -13,8 +14,12 @@ from numpy.typing import NDArray
 
 VERSION = 1
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
-LOCAL = ("tcp://127.", "tcp://localhost", "ipc://", "inproc://")
 TOPICS = ("gaze", "heatmap", "event", "status", "truth")
+FIELDS = {
+    "gaze": ("frame", "size", "people"),
+    "heatmap": ("frame", "ids", "shape"),
+    "event": ("kind", "people", "target", "duration_s"),
+}
 
 Heatmap = NDArray[np.float32]
 TargetKind = Literal["region", "person", "other", "out_of_frame", "unsure"]
@@ -22,6 +27,11 @@ TargetKind = Literal["region", "person", "other", "out_of_frame", "unsure"]
 
 class StreamError(Exception):
     """The address is unusable, or what arrives from it is not a stream that we can read."""
+
+
+def is_local(address: str) -> bool:
+    """Whether only this machine can reach it."""
+    return bool(re.match(r"tcp://(127(\.\d+){3}|localhost):[^;]*$|ipc://|inproc://", address))
 
 
 class Target(NamedTuple):
@@ -69,6 +79,10 @@ class Message(NamedTuple):
             raise StreamError(
                 f"The stream is of version {version}, and this client reads {VERSION}: upgrade it."
             )
+        if lacking := {"run", "seq", "source", "time", *FIELDS.get(topic, ())} - set(fields):
+            raise StreamError(f"A {topic} message arrived that lacks {', '.join(sorted(lacking))}.")
+        if topic == "heatmap" and [len(part) for part in parts[2:3]] != [np.prod(fields["shape"])]:
+            raise StreamError("A heatmap message arrived whose buffer does not fit its shape.")
         return cls(topic, fields, parts[2:])
 
 

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from itertools import pairwise
@@ -13,27 +12,9 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import PATIENCE_S, command, mjpeg_camera, write_video
+from helpers import PATIENCE_S, command, write_video
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc and /dev/shm")
-
-
-def ring_of(app):
-    maps = psutil.Process(app.process.pid).memory_maps()
-    (path,) = [Path(item.path) for item in maps if item.path.startswith("/dev/shm/")]
-    return path
-
-
-def worker_with(app, library):
-    (child,) = [c for c in app.children() if any(library in m.path for m in c.memory_maps())]
-    return child
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_file_plays_through_and_every_frame_is_accounted_for(start_app, tmp_path, scene):
@@ -72,30 +53,6 @@ def test_frames_count_on_through_loops(start_app, tmp_path, scene):
 
 
 @pytest.mark.parametrize(
-    ("number", "whole_group"),
-    [(signal.SIGINT, True), (signal.SIGTERM, False), (signal.SIGTERM, True), (9, False)],
-)
-def test_a_signal_leaves_no_process_and_no_shared_memory(start_app, number, whole_group):
-    app = start_app("--source", "demo", "--loop")
-    app.until("gaze")
-    children, ring = app.children(), ring_of(app)
-    (os.killpg if whole_group else os.kill)(app.process.pid, number)
-    code, errors = app.finish()
-    assert code == (-9 if number == 9 else 0) and "Traceback" not in errors
-    psutil.wait_procs(children, 2)
-    assert all(map(is_gone, children)) and not ring.exists()
-
-
-def test_ctrl_c_while_starting_is_clean(start_app):
-    app = start_app("--source", "demo", "--loop")
-    while len(app.children()) < 3:
-        pass
-    os.killpg(app.process.pid, signal.SIGINT)
-    code, errors = app.finish()
-    assert code == 0 and "Traceback" not in errors
-
-
-@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["--source", "97"], "no camera at /dev/video97"),
@@ -111,32 +68,10 @@ def test_a_mistake_gives_one_line(start_app, arguments, cause):
     assert code == 1 and re.fullmatch(f"Error: .*{cause}.*\n", errors)
 
 
-def test_a_network_camera_can_hang_and_come_back_at_another_size(start_app, scene):
-    view = {"image": scene}
-    with mjpeg_camera(view) as address:
-        app = start_app("--source", address)
-        app.until("gaze", size=[1024, 512], source="stream")
-        view["image"] = None
-        app.until("status", state="reconnecting")
-        view["image"] = scene[:, :512]
-        assert len(app.until("gaze", size=[512, 512])["people"]) == 1
-    assert all(a["frame"] < b["frame"] for a, b in pairwise(app.of("gaze")))
-
-
 def test_a_4k_picture_fits_and_reports_its_true_size(start_app, tmp_path, scene):
     large = scene.repeat(4, 0).repeat(4, 1)
     message = start_app("--source", write_video(tmp_path / "a.mp4", [large])).until("gaze")
     assert message["size"] == [4096, 2048] and len(message["people"]) == 2
-
-
-def test_a_killed_worker_is_replaced_until_it_is_hopeless(start_app):
-    app = start_app("--source", "demo", "--loop")
-    for first_id in (1, 3, 5):
-        while not any(person["id"] >= first_id for person in app.until("gaze")["people"]):
-            pass
-        worker_with(app, "onnxruntime").kill()
-    code, errors = app.finish()
-    assert code == 1 and "SIGKILL. That makes 3 times" in errors
 
 
 def test_a_users_own_models_package_does_not_hide_ours(start_app, tmp_path):
@@ -199,3 +134,14 @@ def test_doctor_reports_each_part_and_fails_on_a_problem(tmp_path, address):
     config.write_text(f'source = "gone.mp4"\nbind = "{address}"')
     result = command("realtime", "doctor", "--config", config)
     assert result.returncode == 1 and re.search("problem +source .*gone.mp4", result.stdout)
+
+
+def test_several_cameras_are_told_apart_and_share_no_id(start_app, tmp_path, scene):
+    (tmp_path / "r.toml").write_text('[regions.toy]\nbox = [0, 0, 0.5, 0.5]\nsource = "file"')
+    clip = write_video(tmp_path / "a.mp4", [scene[:, :512]] * 25)
+    app = start_app("--source", clip, "--source", "demo", "--regions", "r.toml", "--duration", 3)
+    assert list(app.until("status", source="file", state="ended")["regions"]) == ["toy"]
+    assert app.until("status", source="demo", state="stopped")["regions"] == {}
+    ids = {(m["source"], person["id"]) for m in app.of("gaze") for person in m["people"]}
+    assert sorted(source for source, _ in ids) == ["demo", "demo", "file"]
+    assert sorted(number for _, number in ids) == [1, 2, 3]

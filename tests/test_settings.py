@@ -23,12 +23,12 @@ def test_presets_load_and_stay_on_loopback(name):
 
 def test_options_override_the_file(tmp_path):
     settings = load(tmp_path, "\ufeffsource = 1\r\nloop = true\r\n", loop=False, source=None)
-    assert (settings.source, settings.loop) == ("1", False)
+    assert (settings.source, settings.loop) == (("1",), False)
 
 
 def test_paths_are_relative_to_the_file(tmp_path):
     settings = load(tmp_path, 'source = "clip.mp4"\nmodel = "m.onnx"\ndetector = "builtin"')
-    assert settings.source == str(tmp_path / "clip.mp4")
+    assert settings.source == (str(tmp_path / "clip.mp4"),)
     assert (settings.model, settings.detector) == (str(tmp_path / "m.onnx"), "builtin")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from models.errors import GazelineError
 from models.follower import GazeFollower
-from models.images import read_image
+from models.images import image_size, read_image
 from realtime.analysis.store import Seen
 from realtime.people.sightings import Sightings
 from realtime.people.watcher import Watcher
@@ -26,9 +26,8 @@ HOLE_S = 0.5  # a frame that is followed this much too late was followed by lost
 
 def see_photo(path: Path, follower: GazeFollower, info: dict[str, Any]) -> Iterator[Seen]:
     """People are numbered from left to right."""
-    image = read_image(path)
-    info["size"] = image.shape[1::-1]
-    people = sorted(follower(image), key=lambda gaze: gaze.head[0] + gaze.head[2])
+    info["size"] = image_size(path)  # which also refuses an absurd one
+    people = sorted(follower(read_image(path)), key=lambda gaze: gaze.head[0] + gaze.head[2])
     fields = ("head", "score", "point", "in_frame", "heatmap")
     columns = [np.array([getattr(gaze, name) for gaze in people], np.float32) for name in fields]
     seen = Sightings(np.arange(len(people)) + 1, *columns) if people else Sightings.nobody()

@@ -28,8 +28,8 @@ def _outline(image: Image, corners: list[list[float]]) -> None:
 class RegionEditor:
     """Feed it the window's mouse and keys, and collect what the user did from `take_changes`."""
 
-    def __init__(self, regions: Regions) -> None:
-        self.regions = regions
+    def __init__(self, regions: Regions, source: str | None = None) -> None:
+        self.regions, self._source = regions, source
         self._changes: dict[str, Region | None] = {}
         self._size = (1, 1)
         self._pressed: list[float] | None = None
@@ -61,7 +61,7 @@ class RegionEditor:
             return False
         shape = self._box or (Region(polygon=self._clicks) if len(self._clicks) > 2 else None)
         if key in ENTER and shape and self._name.strip():
-            self._change(self._name.strip(), shape)
+            self._change(self._name.strip(), shape.model_copy(update={"source": self._source}))
             key = ESCAPE
         if key == ESCAPE:
             self._box, self._clicks, self._name = None, [], ""

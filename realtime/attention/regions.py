@@ -34,6 +34,7 @@ Corner = Annotated[list[Fraction], Field(min_length=2, max_length=2)]
 class Region(Section):
     box: list[Fraction] | None = Field(None, min_length=4, max_length=4)
     polygon: list[Corner] | None = Field(None, min_length=3, max_length=MOST_CORNERS)
+    source: str | None = None  # with several cameras, the one that it is for
 
     @model_validator(mode="after")
     def _has_an_inside(self) -> Self:
@@ -65,6 +66,10 @@ def read_regions(path: str | Path | None) -> Regions:
 
 def as_fields(regions: Regions) -> dict[str, Any]:
     return {name: region.model_dump(exclude_none=True) for name, region in regions.items()}
+
+
+def seen_by(source: str, regions: Regions) -> Regions:
+    return {name: region for name, region in regions.items() if region.source in (None, source)}
 
 
 def changed(regions: Regions, changes: Changes) -> Regions:

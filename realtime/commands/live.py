@@ -18,6 +18,8 @@ def run(
     detector: options.Detector = None,
     device: options.OnDevice = None,
     bind: options.Bind = None,
+    keys: options.Keys = None,
+    open: options.Open = None,
     regions: options.RegionsFile = None,
     control: Annotated[
         str | None,
@@ -44,7 +46,10 @@ def run(
 
     pipeline = Pipeline(load_settings(**given))
     pipeline.run(lambda: bool(signals))
-    log.info("Stopped: %d frames, %d skipped.", pipeline.meter.processed, pipeline.meter.dropped)
+    for name, feed in pipeline.feeds.items():
+        log.info(
+            "Stopped %s: %d frames, %d skipped.", name, feed.meter.processed, feed.meter.dropped
+        )
 
 
 def doctor(config: options.Config = None) -> None:

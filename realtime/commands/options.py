@@ -14,9 +14,11 @@ Detector = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The hea
 OnDevice = Annotated[Device | None, typer.Option(help="Where the models run.")]
 RegionsFile = Annotated[str | None, typer.Option(metavar="FILE", help="Named regions, in TOML.")]
 Source = Annotated[
-    str | None,
-    typer.Option(metavar="0|PATH|URL|demo", help="A camera, by default 0; a file; a stream."),
+    list[str] | None,
+    typer.Option(metavar="0|PATH|URL|demo", help="By default camera 0. Repeat it for several."),
 ]
+Keys = Annotated[str | None, typer.Option(metavar="DIR", help="A folder from `gazeline keys`.")]
+Open = Annotated[bool | None, typer.Option("--open", help="Let other machines in with no key.")]
 Bind = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="By default tcp://127.0.0.1:5556.")
 ]

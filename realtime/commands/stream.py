@@ -1,4 +1,4 @@
-"""Commands on the stream: `listen`, `mark` and `replay`."""
+"""Commands on the stream: `listen`, `mark`, `replay` and `keys`."""
 
 import json
 import logging
@@ -33,6 +33,7 @@ def listen(
     recording: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Print a recording instead, at once.")
     ] = None,
+    keys: options.Keys = None,
 ) -> None:
     """Print the stream as JSON lines."""
     from realtime import wire
@@ -46,32 +47,48 @@ def listen(
         stream = (message for _, message in read_recording(recording) if message.topic in topics)
     else:
         log.info("Listening to %s", address)
-        stream = messages(address, topics, timeout_s=timeout)
+        stream = messages(address, topics, timeout_s=timeout, keys=keys)
     with _one_line_errors():
         for message in islice(stream, count):
             buffer = {"buffer": list(message.buffers[0])} if message.buffers else {}
             print(json.dumps({"topic": message.topic, **message.fields, **buffer}), flush=True)
 
 
-def mark(label: str, address: Address = None) -> None:
+def mark(label: str, address: Address = None, keys: options.Keys = None) -> None:
     """Send a trial marker to the running app."""
     now = time.time()
     from realtime.client import DEFAULT_ADDRESS, Control
 
     with _one_line_errors():
-        Control(address or DEFAULT_ADDRESS).mark(label, now)
+        Control(address or DEFAULT_ADDRESS, keys=keys).mark(label, now)
 
 
 def replay(
     recording: Annotated[Path, typer.Argument(help="A file from `gazeline run --record`.")],
     bind: options.Bind = None,
     speed: Annotated[float, typer.Option(min=0.01, max=1000, help="2 is twice as fast.")] = 1.0,
+    keys: options.Keys = None,
+    open: options.Open = None,
 ) -> None:
     """Publish a recorded stream again, from when the first subscriber connects."""
     from realtime import recording as recordings
+    from realtime.sockets import Access
     from realtime.wire import DEFAULT_ADDRESS
 
-    recordings.replay(recording, bind or DEFAULT_ADDRESS, speed)
+    recordings.replay(recording, bind or DEFAULT_ADDRESS, Access(keys, bool(open)), speed)
+
+
+def keys(
+    folder: Annotated[Path, typer.Argument(help="The app's keys, for `gazeline run --keys`.")],
+    clients: Annotated[list[str], typer.Argument(help="A name for each new client.")],
+) -> None:
+    """Make keys for serving other machines, and print the folder to move to each client."""
+    from realtime.keys import make_client, make_server
+
+    with _one_line_errors():
+        make_server(folder)
+        for name in clients:
+            print(make_client(folder, name))
 
 
 @contextmanager

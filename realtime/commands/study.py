@@ -56,7 +56,9 @@ def analyze(
 
 def regions(
     file: Annotated[Path, typer.Argument(help="The TOML file to make or to change.")],
-    source: options.Source = None,
+    source: Annotated[
+        str | None, typer.Option(metavar="0|PATH|URL", help="By default camera 0.")
+    ] = None,
     at: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="The moment to show.")] = 0,
 ) -> None:
     """Draw regions with the mouse, on a photo or a frame of a video."""
@@ -74,7 +76,7 @@ def regions(
     if source and Path(source).suffix.lower() in PHOTO_SUFFIXES:
         image = read_image(Path(source))
     else:
-        with closing(open_source(source or "0")) as pictures:
+        with closing(open_source(source or "0", from_s=at)) as pictures:
             for number, picture in enumerate(pictures):
                 image = picture.image
                 # A camera's first frames are dark.

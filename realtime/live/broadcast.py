@@ -3,13 +3,14 @@
 import logging
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from models.errors import GazelineError
 from models.files import unused_name
 from models.terminal import describe
 from realtime.attention.attention import Attention
 from realtime.attention.events import Event
-from realtime.attention.regions import Changes, as_fields, save_changes
+from realtime.attention.regions import Changes, as_fields, read_regions, save_changes, seen_by
 from realtime.control import ControlServer
 from realtime.live.ring import Ticket
 from realtime.lsl import Outlets
@@ -17,7 +18,7 @@ from realtime.people.sightings import Sightings
 from realtime.publisher import Publisher
 from realtime.recording import Recorder
 from realtime.settings import Settings
-from realtime.video.address import public_name
+from realtime.sockets import Access
 from realtime.wire import Person
 
 log = logging.getLogger(__name__)
@@ -27,41 +28,48 @@ class Broadcast:
     """What it opens is closed by `stack`."""
 
     def __init__(self, settings: Settings, stack: ExitStack) -> None:
-        self._attention = Attention(settings)
+        self._attention = {name: Attention(settings) for name in settings.sources}
         self._regions_file = Path(settings.regions) if settings.regions else None
-        name = settings.name or public_name(settings.source)
-        self.publisher = publisher = Publisher(settings.bind, name)
+        regions, access = read_regions(settings.regions), Access(settings.keys, settings.open)
+        if strange := {region.source for region in regions.values()} - {None, *settings.sources}:
+            raise GazelineError(
+                f"{settings.regions} has a region for the source {strange.pop()}, "
+                f"but the sources are {', '.join(settings.sources)}."
+            )
+        self.publisher = publisher = Publisher(settings.bind, next(iter(settings.sources)), access)
         stack.callback(publisher.close)
-        self.control = ControlServer(settings.control, self._attention.regions, publisher.to_unix_s)
+        self.control = ControlServer(settings.control, access, regions, publisher.to_unix_s)
         stack.callback(self.control.close)
         if settings.record:
             recorder = Recorder(Path(settings.record), {"settings": settings.of_results()})
             stack.callback(recorder.close)
             publisher.taps.append(recorder)
         if settings.lsl:
-            publisher.taps.append(Outlets(name, publisher.to_unix_s))
+            publisher.taps += [Outlets(name, publisher.to_unix_s) for name in settings.sources]
+            log.warning("Lab Streaming Layer offers the stream to the local network.")
 
-    def send_frame(self, ticket: Ticket, seen: Sightings) -> list[Person]:
-        self._attention.regions = self.control.regions
-        people, events = self._attention.update(seen, ticket.time_s)
+    def send_frame(self, source: str, ticket: Ticket, seen: Sightings) -> list[Person]:
+        attention = self._attention[source]
+        attention.regions = seen_by(source, self.control.regions)
+        people, events = attention.update(seen, ticket.time_s)
         self.publisher.send_people(
-            people, ticket.frame, ticket.time_s, ticket.size, ticket.media_time_s
+            people, ticket.frame, ticket.time_s, ticket.size, ticket.media_time_s, source
         )
-        self._send_events(events, ticket.time_s)
+        self._send_events(source, events, ticket.time_s)
         return people
 
     def send_markers(self) -> None:
         for label, time_s in self.control.markers():
             self.publisher.send_event(Event("marker", (), None, time_s, 0), time_s, label=label)
 
-    def send_status(self, fields: dict[str, object], now_s: float) -> None:
-        if fields["state"] == "stopped":
-            self.send_markers()
-            self._send_events(self._attention.events.finish(), now_s)
+    def send_status(self, source: str, fields: dict[str, Any], now_s: float) -> None:
+        events, regions = self._attention[source].events, seen_by(source, self.control.regions)
+        if fields["state"] in ("stopped", "ended"):
+            self._send_events(source, events.finish(), now_s)
         elif fields["state"] != "running":  # no frames come, but looks must still end
-            self._send_events(self._attention.events.update(now_s, now_s, {}), now_s)
-        repeated = {"control": self.control.address, "regions": as_fields(self.control.regions)}
-        self.publisher.send("status", now_s, fields | repeated)
+            self._send_events(source, events.update(now_s, now_s, {}), now_s)
+        repeated = {"control": self.control.address, "regions": as_fields(regions)}
+        self.publisher.send("status", now_s, {"source": source} | fields | repeated)
 
     def keep_drawn(self, changes: Changes) -> None:
         self._regions_file = self._regions_file or unused_name(Path("regions.toml"))
@@ -72,6 +80,6 @@ class Broadcast:
         except (GazelineError, OSError) as error:
             log.warning("The regions were not saved: %s", describe(error))
 
-    def _send_events(self, events: list[Event], time_s: float) -> None:
+    def _send_events(self, source: str, events: list[Event], time_s: float) -> None:
         for event in events:
-            self.publisher.send_event(event, time_s)
+            self.publisher.send_event(event, time_s, source=source)

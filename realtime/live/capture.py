@@ -17,14 +17,19 @@ LATE_S = 0.1  # a recording that falls this far behind goes on from there, and d
 LONGEST_WAIT_S = 10.0  # a longer gap between timestamps is a break in the recording
 
 
-def run(pipe: Connection, settings: Settings, ring: Ring, first_frame: int) -> None:
-    pictures = _pictures(settings)
-    first = next(pictures)
+def run(pipe: Connection, source: str, settings: Settings, ring: Ring, last: Ticket | None) -> None:
+    """Goes on after `last`, the newest frame of the process that this one replaces."""
+    pictures = _pictures(source, settings, last.media_time_s if last else None)
+    if not (first := next(pictures, None)):
+        pipe.send(Ended())
+        return
     is_live = first.media_time_s is None
     pipe.send(Opened(is_live))
     if not is_live:
         pipe.recv()
-    for frame, picture in enumerate(_paced(chain([first], pictures)), first_frame):
+    for frame, picture in enumerate(
+        _paced(chain([first], pictures)), last.frame + 1 if last else 0
+    ):
         time_s = time.perf_counter()
         image = _within(picture.image, ring.pixels)
         ring.write(frame, image)
@@ -32,10 +37,13 @@ def run(pipe: Connection, settings: Settings, ring: Ring, first_frame: int) -> N
     pipe.send(Ended())
 
 
-def _pictures(settings: Settings) -> Iterator[Picture]:
+def _pictures(source: str, settings: Settings, after_s: float | None) -> Iterator[Picture]:
     while True:
-        with closing(open_source(settings.source, settings.camera, settings.most_pixels)) as source:
-            yield from source
+        with closing(
+            open_source(source, settings.camera, settings.most_pixels, after_s or 0)
+        ) as opened:
+            yield from (p for p in opened if after_s is None or (p.media_time_s or 0) > after_s)
+        after_s = None
         if not settings.loop:
             return
 

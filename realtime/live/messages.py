@@ -25,8 +25,19 @@ class Loaded(NamedTuple):
     provider: str
     sha256: str
 
+    def __str__(self) -> str:
+        return f"{self.model} on {self.provider}"
+
+
+class Building(NamedTuple):
+    """From inference, about a step of loading that can take minutes, such as a GPU engine."""
+
+    what: str | None  # None when it is over
+
 
 class Result(NamedTuple):
+    """From inference, in a list with one for each ticket that it was sent."""
+
     ticket: Ticket
     seen: Sightings | None  # None if the frame was overwritten before it was read
 
@@ -42,6 +53,8 @@ class Scene(NamedTuple):
 
 class Shown(NamedTuple):
     """From the viewer, when it is ready for another scene."""
+
+    is_open: bool  # whether it has a window yet
 
 
 class Drawn(NamedTuple):

@@ -1,211 +1,168 @@
-"""The parent process: it owns the workers, the ring and the socket, and passes tickets around.
+"""The parent process: it owns the workers, the rings and the sockets, and passes tickets around.
 
-A worker gets a new ticket only when it has finished the last, and always the newest. So nothing
-queues, and this is the one place where a frame is skipped.
+A worker gets new tickets only when it has finished the last, and always the newest. So nothing
+queues, and every frame that is skipped is counted.
 """
 
 import logging
 import math
 import time
-from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
 
 from models.errors import GazelineError
+from realtime.attention.regions import seen_by
 from realtime.display import why_no_display
 from realtime.live.broadcast import Broadcast
-from realtime.live.messages import Drawn, Ended, Loaded, Opened, Result, Scene, Shown
-from realtime.live.meter import Meter
-from realtime.live.ring import Ring, Ticket
-from realtime.live.worker import Died, Failed, Worker
+from realtime.live.feed import Feed
+from realtime.live.messages import Building, Drawn, Loaded, Result
+from realtime.live.worker import Deaths, Died, Failed, Worker
 from realtime.settings import Settings
-from realtime.video.address import printable
-from realtime.wire import Person
 
 log = logging.getLogger(__name__)
 
 TICK_S = 0.05
 STATUS_S = 1.0
-OPEN_S, STALL_S, RETRY_S = 20.0, 3.0, 1.0  # for a source to open, to deliver, and between tries
-MOST_DEATHS, DEATHS_S = 3, 60.0
-OVERLAY_S = 2.0  # people from longer ago are not drawn
+HANG_S, HANG_TIMES = 2.0, 10  # a frame that takes this long, and this many times the slowest
+FIRST_HANG_S = 120.0  # while nothing is known of the model's speed
 
 
 class Pipeline:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.meter = Meter()
-        self._workers: dict[str, Worker] = {}
-        self._opened: Opened | None = None
+        self.feeds: dict[str, Feed] = {}
         self._loaded: Loaded | None = None
-        self._pending: Ticket | None = None  # the newest frame, until inference takes it
-        self._unshown: Ticket | None = None
-        self._in_work = False
-        self._people: list[Person] = []
-        self._people_s = -math.inf
-        self._next_frame, self._next_id = 0, 1
-        self._reconnecting = self._ended = self._quit = False
-        self._capture_due_s = self._end_s = math.inf
-        self._deaths: deque[float] = deque(maxlen=MOST_DEATHS)
+        self._building: str | None = None
+        self._in_work: list[Feed] = []
+        self._worked_s, self._slowest_s = 0.0, 0.0  # on the frames in work; on any with a person
+        self._next_id, self._end_s = 1, math.inf
+        self._has_streamed = False
+        self._deaths = Deaths()
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> None:
-        """Stream until the source or the duration ends, the window closes, or `should_stop`."""
-        settings = self.settings
+        """Stream until the sources or the duration end, a window closes, or `should_stop`."""
         with ExitStack() as stack:
-            self._broadcast = Broadcast(settings, stack)
-            self._ring = Ring(settings.most_pixels)
-            stack.callback(self._ring.destroy)
+            self._broadcast = Broadcast(self.settings, stack)
+            for name, source in self.settings.sources.items():
+                self.feeds[name] = stack.enter_context(closing(Feed(name, source, self.settings)))
+            self._start_inference()
             stack.callback(self._stop)
-            self._start("inference")
-            self._start("capture")
-            if settings.window:
-                self._start("viewer")
-            status_due_s = time.perf_counter()
+            self._start_feeds()
+            status_due_s = last_s = time.perf_counter()
             while not (should_stop() or self._is_done()):
                 if (now_s := time.perf_counter()) >= status_due_s:
-                    self._send_status(self._state())
+                    self._send_status()
                     status_due_s = max(status_due_s + STATUS_S, now_s)
-                ready = wait([worker.pipe for worker in self._workers.values()], TICK_S)
-                for worker in [w for w in self._workers.values() if w.pipe in ready]:
-                    message = worker.receive()
-                    if not should_stop():  # a signal to the whole group also ends the workers
-                        self._handle(worker, message)
+                # Time that this process has lost too, as when all were suspended, is not theirs.
+                self._listen(min(now_s - last_s, 2 * TICK_S), should_stop)
                 self._broadcast.send_markers()
-                self._watch_capture()
                 self._hand_out()
+                last_s = now_s
 
-    def _start(self, job: str) -> None:
-        if job == "viewer":
-            if cause := why_no_display():
-                log.info("No window, as %s. Streaming goes on.", cause)
-                return
-            self._workers[job] = Worker(job, self._ring)
-        elif job == "capture":
-            self._workers[job] = Worker(job, self.settings, self._ring, self._next_frame)
-            self._capture_due_s = time.perf_counter() + OPEN_S
-        else:
-            self._workers[job] = Worker(job, self.settings, self._ring, self._next_id)
+    def _start_inference(self) -> None:
+        rings = {name: feed.ring for name, feed in self.feeds.items()}
+        self._inference = Worker("inference", self.settings, rings, self._next_id)
+
+    def _start_feeds(self) -> None:
+        if (cause := why_no_display()) and self.settings.window:
+            log.info("No window, as %s. Streaming goes on.", cause)
+        for feed in self.feeds.values():
+            feed.start_capture()
+            if self.settings.window and not cause:
+                feed.start_viewer()
 
     def _stop(self) -> None:
-        for worker in self._workers.values():
-            worker.stop()
-        self.meter.dropped += self._in_work + (self._pending is not None)
+        self._inference.stop()
+        for feed in self.feeds.values():
+            feed.meter.dropped += (feed in self._in_work) + (feed.pending is not None)
+        self._broadcast.send_markers()
         self._send_status("stopped")
 
     def _is_done(self) -> bool:
-        drained = self._ended and not (self._pending or self._in_work)
-        return self._quit or drained or time.perf_counter() >= self._end_s
+        feeds = self.feeds.values()
+        drained = all(feed.has_ended and not feed.pending for feed in feeds) and not self._in_work
+        return drained or any(f.was_closed for f in feeds) or time.perf_counter() >= self._end_s
 
-    def _handle(self, worker: Worker, message: object) -> None:
-        match message:
-            case Ticket():
-                self._take_frame(message)
-            case Result():
-                worker.idle, self._in_work = True, False
-                self._publish(message)
-            case Shown():
-                worker.idle = True
-            case Drawn():
+    def _listen(self, elapsed_s: float, should_stop: Callable[[], bool]) -> None:
+        owners: dict[Worker, Feed | None] = {self._inference: None}
+        owners |= {worker: feed for feed in self.feeds.values() for worker in feed.workers.values()}
+        ready = wait([worker.pipe for worker in owners], TICK_S)
+        self._worked_s += elapsed_s
+        for worker, feed in owners.items():
+            message = worker.receive() if worker.pipe in ready else worker.check_pulse(elapsed_s)
+            if should_stop():  # a signal to the whole group also ends the workers
+                return
+            if isinstance(message, Drawn):
                 self._broadcast.keep_drawn(message.changes)
-            case Opened():
-                self._opened, worker.idle = message, not message.is_live
-                self._capture_due_s = time.perf_counter() + STALL_S if message.is_live else math.inf
+            elif feed:
+                feed.handle(worker, message)
+            else:
+                self._handle(message or self._hang())
+
+    def _hang(self) -> Died | None:
+        limit_s = max(HANG_S, HANG_TIMES * self._slowest_s) if self._slowest_s else FIRST_HANG_S
+        if self._in_work and self._worked_s > limit_s:
+            self._slowest_s = self._worked_s  # in case it was only slow, as with a sudden crowd
+            return Died(f"The inference process spent {limit_s:.0f} s on one frame.")
+        return None
+
+    def _handle(self, message: object) -> None:
+        match message:
+            case list():
+                if any(result.seen and len(result.seen.ids) for result in message):
+                    self._slowest_s = max(self._slowest_s, self._worked_s, TICK_S)
+                for feed, result in zip(self._in_work, message, strict=True):
+                    self._publish(feed, result)
+                self._inference.idle, self._in_work = True, []
+            case Building():
+                self._building = message.what
             case Loaded():
-                self._loaded, worker.idle = message, True
-            case Ended():
-                self._workers.pop(worker.job).stop()
-                self._ended = True
-                self._quit = worker.job == "viewer"
+                self._loaded, self._building = message, None
+                self._inference.idle = self._inference.is_loaded = True
+            case Died() if self._has_streamed:
+                self._inference.stop()
+                self._deaths.report(message)
+                for feed in self._in_work:
+                    feed.meter.dropped += 1
+                self._in_work, self._loaded = [], None
+                self._start_inference()
             case Failed() | Died():
-                self._recover(worker.job, message)
+                raise GazelineError(message.cause)
 
-    def _take_frame(self, ticket: Ticket) -> None:
-        self.meter.dropped += self._pending is not None
-        self._pending = self._unshown = ticket
-        self._next_frame = ticket.frame + 1
-        if ticket.media_time_s is None:
-            self._capture_due_s = time.perf_counter() + STALL_S
-        if self._reconnecting:
-            log.info("The source is back.")
-            self._reconnecting = False
-
-    def _publish(self, result: Result) -> None:
+    def _publish(self, feed: Feed, result: Result) -> None:
         ticket, seen = result
         if seen is None:
-            self.meter.dropped += 1
+            feed.meter.dropped += 1
             return
-        people = self._broadcast.send_frame(ticket, seen)
-        now_s = time.perf_counter()
-        if not self.meter.processed and self._loaded:
-            address = self._broadcast.publisher.address
-            log.info("Streaming on %s: model %s on %s.", address, *self._loaded[:2])
+        feed.published(ticket, self._broadcast.send_frame(feed.name, ticket, seen))
+        self._next_id = max(self._next_id, int(seen.ids.max(initial=0)) + 1)
+        if not self._has_streamed:
+            log.info("Streaming on %s: model %s.", self._broadcast.publisher.address, self._loaded)
+            self._has_streamed = True
             self._end_s = ticket.time_s + (self.settings.duration or math.inf)
-        self.meter.count(ticket.time_s, now_s)
-        self._people, self._people_s = people, now_s
-        self._next_id = max([self._next_id, *(person.id + 1 for person in people)])
 
     def _hand_out(self) -> None:
-        capture, inference, viewer = map(self._workers.get, ("capture", "inference", "viewer"))
-        if capture and capture.idle and self._loaded:
-            capture.send("play")
-        if inference and inference.idle and self._pending:
-            inference.send(self._pending)
-            self._pending, self._in_work = None, True
-        if viewer and viewer.idle and self._unshown:
-            fresh = time.perf_counter() - self._people_s < OVERLAY_S
-            people, regions = self._people if fresh else [], self._broadcast.control.regions
-            viewer.send(Scene(self._unshown, people, regions, self._caption()))
-            self._unshown = None
+        feeds = self.feeds.values()
+        if self._inference.idle and (waiting := [feed for feed in feeds if feed.pending]):
+            self._inference.send({feed.name: feed.pending for feed in waiting})
+            self._in_work, self._worked_s = waiting, 0.0
+            for feed in waiting:
+                feed.pending = None
+        for feed in feeds:
+            if self._loaded:
+                feed.play()
+            regions = seen_by(feed.name, self._broadcast.control.regions)
+            feed.show(regions, str(self._loaded) if self._loaded else None)
+            feed.watch()
 
-    def _watch_capture(self) -> None:
-        """A read from a camera can hang for ever, so the remedy is always a new process."""
-        if time.perf_counter() < self._capture_due_s:
-            return
-        if "capture" not in self._workers:
-            self._start("capture")
-        elif not self._workers["capture"].pipe.poll():
-            cause = f"No picture comes from the source {printable(self.settings.source)}."
-            self._recover("capture", Failed(cause))
-
-    def _recover(self, job: str, failure: Failed | Died) -> None:
-        self._workers.pop(job).stop()
+    def _send_status(self, state: str | None = None) -> None:
         now_s = time.perf_counter()
-        if job == "viewer":
-            log.warning("No window. %s Is there a display? Streaming goes on.", failure.cause)
-        elif job == "capture" and self._opened and self._opened.is_live:
-            if not self._reconnecting:
-                log.warning("%s Reconnecting.", failure.cause)
-            self._reconnecting, self._capture_due_s = True, now_s + RETRY_S
-        elif job == "inference" and isinstance(failure, Died) and self.meter.processed:
-            self._deaths.append(now_s)
-            if len(self._deaths) == MOST_DEATHS and now_s - self._deaths[0] < DEATHS_S:
-                raise GazelineError(f"{failure.cause} That makes {MOST_DEATHS} times in a minute.")
-            log.warning("%s Starting another.", failure.cause)
-            self.meter.dropped += self._in_work
-            self._in_work, self._loaded = False, None
-            self._start(job)
-        else:
-            raise GazelineError(failure.cause)
-
-    def _state(self) -> str:
-        if self._reconnecting:
-            return "reconnecting"
-        return "running" if self._loaded and self._opened else "starting"
-
-    def _send_status(self, state: str) -> None:
-        now_s = time.perf_counter()
-        fps, latency_ms = self.meter.read(now_s)
-        status = {"state": state, "fps": fps, "latency_ms": latency_ms}
-        status |= {"processed": self.meter.processed, "dropped": self.meter.dropped}
         model = self._loaded._asdict() if self._loaded else dict.fromkeys(Loaded._fields)
-        self._broadcast.send_status(status | model, now_s)
-
-    def _caption(self) -> str:
-        fps, latency_ms = self.meter.read(time.perf_counter())
-        if not self._loaded or latency_ms is None:
-            return self._state()
-        return (
-            f"{fps:.0f} fps   {latency_ms:.0f} ms   {self.meter.dropped} skipped   "
-            f"{self._loaded.model} on {self._loaded.provider}   drag draws a region   q quits"
-        )
+        state = state or (None if self._loaded else "building" if self._building else "starting")
+        for feed in self.feeds.values():
+            fps, latency_ms = feed.meter.read(now_s)
+            status: dict[str, object] = {"state": state or feed.state, "fps": fps, "latency_ms": latency_ms}
+            status |= {"processed": feed.meter.processed, "dropped": feed.meter.dropped}
+            status |= {"activity": self._building}
+            self._broadcast.send_status(feed.name, status | model, now_s)

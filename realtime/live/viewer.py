@@ -12,11 +12,12 @@ from realtime.window import LARGEST, Window
 EVENTS_S = 0.05
 
 
-def run(pipe: Connection, ring: Ring) -> None:
+def run(pipe: Connection, ring: Ring, source: str | None) -> None:
+    """`source` is this window's, if there are several."""
     if sys.platform != "win32":
         os.nice(5)  # on a small CPU, the stream comes before the picture
-    window = Window()
-    pipe.send(Shown())
+    window = Window(source)
+    pipe.send(Shown(False))
     while not window.was_closed():
         if changes := window.editor.take_changes():
             pipe.send(Drawn(changes))
@@ -28,5 +29,5 @@ def run(pipe: Connection, ring: Ring) -> None:
                 draw_people(image, scene.people, [person.id for person in scene.people])
                 window.editor.regions = scene.regions
                 window.show(image, scene.caption)
-            pipe.send(Shown())
+            pipe.send(Shown(window.is_open))
     pipe.send(Ended())

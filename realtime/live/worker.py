@@ -1,11 +1,14 @@
 """A child process with a pipe to its parent, and what every such process does first."""
 
 import importlib
+import logging
 import multiprocessing
 import os
 import signal
 import sys
 import threading
+import time
+from collections import deque
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -13,9 +16,13 @@ from typing import Any, NamedTuple
 from models.errors import GazelineError
 from models.terminal import describe, start_logging
 
+log = logging.getLogger(__name__)
+
 # Spawned, as forking copies threads' locks. Pipes and not queues, as a killed child holds none.
 CONTEXT = multiprocessing.get_context("spawn")
 GRACE_S = 0.4
+PULSE_S, FROZEN_S = 0.25, 1.5
+MOST_DEATHS, DEATHS_S = 3, 60.0
 
 
 class Failed(NamedTuple):
@@ -30,6 +37,23 @@ class Died(NamedTuple):
     cause: str
 
 
+class Deaths:
+    """Tells a worker that is worth replacing from one that is not."""
+
+    def __init__(self) -> None:
+        self._times_s: deque[float] = deque(maxlen=MOST_DEATHS)
+
+    def are_too_many(self) -> bool:
+        """Counts one more."""
+        self._times_s.append(now_s := time.perf_counter())
+        return len(self._times_s) == MOST_DEATHS and now_s - self._times_s[0] < DEATHS_S
+
+    def report(self, death: Failed | Died) -> None:
+        if self.are_too_many():
+            raise GazelineError(f"{death.cause} That makes {MOST_DEATHS} times in a minute.")
+        log.warning("%s Starting another.", death.cause)
+
+
 class Worker:
     """Runs `run(pipe, *arguments)` of the module `<package>.<job>`, which only it imports."""
 
@@ -37,8 +61,14 @@ class Worker:
         self.job = job
         self.idle = False  # whether it is waiting to be sent something
         self.pipe, far_end = CONTEXT.Pipe()
+        self._pulse, heart = CONTEXT.Pipe(duplex=False)
+        self._silent_s = 0.0
+        self.is_loaded = False  # loading can hold up the pulse, so it counts from when this is set
         self._process = CONTEXT.Process(
-            target=_main, args=(f"{package}.{job}", far_end, *arguments), name=job, daemon=True
+            target=_main,
+            args=(f"{package}.{job}", far_end, heart, *arguments),
+            name=job,
+            daemon=True,
         )
         # The child inherits the block, so Ctrl-C cannot hit it before it has chosen to ignore it.
         _block_interrupts(True)
@@ -47,6 +77,7 @@ class Worker:
         finally:
             _block_interrupts(False)
         far_end.close()
+        heart.close()
 
     def send(self, message: object) -> None:
         self.idle = False
@@ -62,11 +93,21 @@ class Worker:
             how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
             return Died(f"The {self.job} process ended with {how}.")
 
+    def check_pulse(self, elapsed_s: float) -> Died | None:
+        """Call it often, with the time since the last call."""
+        self._silent_s += elapsed_s * self.is_loaded
+        with suppress(EOFError, OSError):  # its death is reported by `receive`
+            while self._pulse.poll():
+                self._pulse.recv_bytes()
+                self._silent_s = 0.0
+        return Died(f"The {self.job} process froze.") if self._silent_s > FROZEN_S else None
+
     def stop(self) -> None:
         """Workers hold nothing that needs saving, and one that hangs in a driver heeds no less."""
         self._process.kill()
         self._process.join(GRACE_S)
         self.pipe.close()
+        self._pulse.close()
 
 
 def _block_interrupts(block: bool) -> None:
@@ -74,9 +115,9 @@ def _block_interrupts(block: bool) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK if block else signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
-def _main(module: str, pipe: Connection, *arguments: Any) -> None:
+def _main(module: str, pipe: Connection, heart: Connection, *arguments: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_beat, args=(heart,), daemon=True).start()
     start_logging()
     import cv2
 
@@ -89,7 +130,14 @@ def _main(module: str, pipe: Connection, *arguments: Any) -> None:
         pipe.send(Failed(describe(error)))
 
 
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _beat(heart: Connection) -> None:
+    """Show the parent that this process runs, and end it when the parent has gone."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    if sys.platform != "win32":
+        os.set_blocking(heart.fileno(), False)  # a parent need not listen
+    while parent.is_alive():
+        with suppress(OSError):
+            heart.send_bytes(b".")
+        parent.join(PULSE_S)
+    os._exit(1)

@@ -1,6 +1,8 @@
 """Giving each head an id that stays with its person."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import NamedTuple
 
 import cv2
@@ -57,9 +59,11 @@ class Tracker:
     Pass `update` every head that scores `weakest` or more. Only heads that are seen are returned.
     """
 
-    def __init__(self, threshold: float, memory_s: float = 2.0, first_id: int = 1) -> None:
+    def __init__(
+        self, threshold: float, memory_s: float = 2.0, ids: Iterator[int] | None = None
+    ) -> None:
         self.threshold, self.weakest = threshold, WEAK * threshold
-        self.memory_s, self.next_id = memory_s, first_id
+        self.memory_s, self._ids = memory_s, ids or count(1)
         self._tracks: list[_Track] = []
         self._last_s = -np.inf
         self._shape: tuple[int, ...] = ()
@@ -95,7 +99,7 @@ class Tracker:
                 continue
             believed = score >= self.threshold + SURE_MARGIN or time_s - track.born_s >= CONFIRM_S
             if track.id is None and believed:
-                track.id, self.next_id = self.next_id, self.next_id + 1
+                track.id = next(self._ids)
             if track.id is not None:
                 steady = (track.steady / scale).clip(0, 1)
                 found.append(Tracked(track.id, steady, heads[index], score))

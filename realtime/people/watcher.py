@@ -1,8 +1,10 @@
 """From the frames of one video to people, with ids and steadied gaze."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
-from models.boxes import as_boxes
+from models.boxes import Floats, as_boxes
 from models.follower import GazeFollower
 from models.images import Image
 from models.inference.detector import Heads
@@ -25,8 +27,30 @@ def load_follower(settings: Settings) -> GazeFollower:
     )
 
 
+def warm_up(follower: GazeFollower) -> None:
+    """Run both models once, as a first run is slow."""
+    blank = np.zeros((720, 1280, 3), np.uint8)
+    follower(blank)
+    follower(blank, [(0.4, 0.4, 0.6, 0.6)])
+
+
+def watch_together(frames: Sequence[tuple["Watcher", Image, float]]) -> list[Sightings]:
+    """Update several cameras' watchers, which have one follower, with their heads in one batch."""
+    tracked = [watcher.track(image, time_s) for watcher, image, time_s in frames]
+    scenes = [(frame[1], _heads(t)) for frame, t in zip(frames, tracked, strict=True) if t]
+    raw = (frames[0][0].follower.model.heatmaps(*scene) for scene in scenes)
+    return [
+        watcher.steady(time_s, people, *next(raw)) if people else Sightings.nobody()
+        for (watcher, _, time_s), people in zip(frames, tracked, strict=True)
+    ]
+
+
+def _heads(tracked: list[Tracked]) -> Floats:
+    return as_boxes([t.head for t in tracked])
+
+
 class Watcher:
-    """Call `update` with each frame of one video, in order. New people count up from `first_id`.
+    """Call `update` with each frame of one video, in order. New people get the next of `ids`.
 
     `update` is `track`, then `look`. They share nothing, so each can have a thread of its own.
     """
@@ -34,22 +58,16 @@ class Watcher:
     def __init__(
         self,
         settings: Settings | None = None,
-        first_id: int = 1,
         follower: GazeFollower | None = None,
+        ids: Iterator[int] | None = None,
     ) -> None:
         settings = settings or Settings()
         self.follower = follower or load_follower(settings)
         self._settings = settings.people
-        self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, first_id)
+        self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, ids)
         self._smoothers: dict[int, Smoother] = {}
         self._coaster: Coaster | None = None
         self._interval_s, self._detected_s = settings.heads.interval_s, -np.inf
-
-    def warm_up(self) -> None:
-        """Run both models once, as a first run is slow."""
-        blank = np.zeros((720, 1280, 3), np.uint8)
-        self.follower(blank)
-        self.follower(blank, [(0.4, 0.4, 0.6, 0.6)])
 
     def update(self, image: Image, time_s: float) -> Sightings:
         return self.look(image, time_s, self.track(image, time_s))
@@ -69,8 +87,13 @@ class Watcher:
     def look(self, image: Image, time_s: float, tracked: list[Tracked]) -> Sightings:
         if not tracked:
             return Sightings.nobody()
-        ids, heads = [t.id for t in tracked], as_boxes([t.head for t in tracked])
-        raw = zip(ids, *self.follower.model.heatmaps(image, heads), strict=True)
+        return self.steady(time_s, tracked, *self.follower.model.heatmaps(image, _heads(tracked)))
+
+    def steady(
+        self, time_s: float, tracked: list[Tracked], heatmaps: Floats, in_frame: Floats
+    ) -> Sightings:
+        ids, heads = [t.id for t in tracked], _heads(tracked)
+        raw = zip(ids, heatmaps, in_frame, strict=True)
         steady = [self._smoother(n).update(h, float(inside), time_s) for n, h, inside in raw]
         self._smoothers = {
             number: smoother

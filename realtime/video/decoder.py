@@ -19,13 +19,14 @@ log = logging.getLogger(__name__)
 
 NETWORK_TIMEOUT_S = 5.0
 USUAL_FPS = 25
+LARGEST_SIDE = 8192
 
 
 class Video:
     """Pictures larger than `most_pixels` are scaled down as they are converted."""
 
-    def __init__(self, source: str, most_pixels: float = math.inf) -> None:
-        self._most_pixels, self.is_damaged = most_pixels, False
+    def __init__(self, source: str, most_pixels: float = math.inf, from_s: float = 0) -> None:
+        self._most_pixels, self._from_s, self.is_damaged = most_pixels, from_s, False
         self._name, remote = printable(source), kind_of(source) == "stream"
         try:
             self._container = _open_stream(source) if remote else _open_file(Path(source))
@@ -37,6 +38,11 @@ class Video:
         if not isinstance(stream, av.VideoStream) or self._container.format.name == "tty":
             self.close()
             raise GazelineError(f"{self._name} holds no video.")
+        if stream.width * stream.height > LARGEST_SIDE**2:
+            size = f"{stream.width} x {stream.height}"
+            self.close()
+            raise GazelineError(f"{self._name} is {size}; the limit is {LARGEST_SIDE} squared.")
+        stream.cctx.options["max_pixels"] = str(2 * LARGEST_SIDE**2)  # should it grow later
         self._stream = stream
         self.fps = float(stream.guessed_rate or USUAL_FPS)
         self.duration_s = _stated_duration_s(stream)
@@ -47,6 +53,8 @@ class Video:
     def __iter__(self) -> Iterator[Picture]:
         reformatter, start_s, next_s = VideoReformatter(), None, 0.0
         time_s = 0.0
+        if self._from_s and (start_s := next((f.time for f in self._frames()), None)) is not None:
+            self._container.seek(round((start_s + self._from_s) * av.time_base))
         for frame in self._frames():
             image, size = self._upright(frame, reformatter)
             if self.is_live:

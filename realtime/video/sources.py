@@ -30,9 +30,13 @@ class Source(Protocol):
 
 
 def open_source(
-    source: str, camera: CameraSettings | None = None, most_pixels: float = math.inf
+    source: str,
+    camera: CameraSettings | None = None,
+    most_pixels: float = math.inf,
+    from_s: float = 0,
 ) -> Source:
-    """Each kind loads its own library alone, which saves a fifth of a second at start."""
+    """A video skips to its last key frame before `from_s`, and scales down to `most_pixels`."""
+    # Each kind loads its own library alone, which saves a fifth of a second at start.
     match kind_of(source):
         case "camera":
             from realtime.video.camera import Camera
@@ -45,4 +49,4 @@ def open_source(
         case _:
             from realtime.video.decoder import Video
 
-            return Video(source, most_pixels)
+            return Video(source, most_pixels, from_s)
