@@ -33,6 +33,7 @@ def checked_name(name: str) -> str:
 
 
 Fractions = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
+Pixels = Annotated[int, Field(ge=320, le=16384)]
 Rgb = Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=3, max_length=3)]
 
 
@@ -95,15 +96,19 @@ class Protocol(Section):
 
 class DisplaySettings(Section):
     origin: list[int] = Field([0, 0], min_length=2, max_length=2)
+    size: Annotated[list[Pixels], Field(min_length=2, max_length=2)] | None = None
     operator_origin: list[int] = Field([40, 40], min_length=2, max_length=2)
     cross_size: float = Field(0.04, gt=0, le=0.5)
-    colour: Rgb = Field([255, 0, 0])
-    background: Rgb = Field([200, 200, 200])
+    colour: Pixels = Annotated[int, Field(ge=320, le=16384)]
+Rgb = Field([255, 0, 0])
+    background: Pixels = Annotated[int, Field(ge=320, le=16384)]
+Rgb = Field([200, 200, 200])
 
 
 class Validity(Section):
     settle_s: float = Field(0.5, ge=0, le=60)
     max_gap_s: float = Field(0.08, ge=0.04, le=0.5)
+    max_late_s: float = Field(0.05, gt=0)
     max_residual_mm: float = Field(3.0, gt=0)
     max_twist_deg: float = Field(3.0, gt=0)
     max_drift_mm: float = Field(5.0, gt=0, lt=40)

@@ -1,5 +1,6 @@
 """The display process: the subject's full screen, and the operator's panel."""
 
+import logging
 import os
 import sys
 import time
@@ -12,14 +13,17 @@ from calibration.display.scene import Key, Scene, Shown
 from calibration.settings import DisplaySettings
 from models.errors import GazelineError
 
+log = logging.getLogger(__name__)
+
 SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
 ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}
 EVENTS_S = 0.03
+LEAST_WIDTH = 640  # with no window manager, full screen leaves the window as small as it began
 
 
 def run(pipe: Connection, settings: DisplaySettings, with_subject: bool) -> None:
     titles = _open(settings, with_subject)
-    painted = None
+    painted, warned = None, False
     pipe.send(Shown(None, time.perf_counter()))
     while True:
         if pipe.poll(EVENTS_S):
@@ -27,6 +31,9 @@ def run(pipe: Connection, settings: DisplaySettings, with_subject: bool) -> None
             if with_subject:
                 width, height = cv2.getWindowImageRect(SUBJECT)[2:]
                 size = max(width, 320), max(height, 240)
+                if scene.cross and width < LEAST_WIDTH and not warned:
+                    warned = True
+                    log.warning("The crosses do not fill the screen: set size under [display].")
                 if painted != (size, scene.cross) or not scene.cross:
                     painted = size, scene.cross
                     cv2.imshow(SUBJECT, subject_view(scene, size, settings))
@@ -52,6 +59,8 @@ def _open(settings: DisplaySettings, with_subject: bool) -> list[str]:
     # A free ratio fills the screen, so that a cross's fractions are those of the touched corners.
     cv2.namedWindow(SUBJECT, cv2.WINDOW_FREERATIO | cv2.WINDOW_GUI_NORMAL)
     cv2.moveWindow(SUBJECT, *settings.origin)
+    if settings.size:
+        cv2.resizeWindow(SUBJECT, *settings.size)
     cv2.waitKey(100)  # it must have arrived on that monitor before it fills one
     cv2.setWindowProperty(SUBJECT, cv2.WND_PROP_FULLSCREEN, cv2.WINDOW_FULLSCREEN)
     cv2.waitKey(100)

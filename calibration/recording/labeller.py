@@ -9,6 +9,7 @@ from calibration.fastrak.stream import HOLD_S, Stream
 from calibration.geometry.angles import roll_deg, yaw_pitch_deg
 from calibration.geometry.head import Face, HatPose, Head
 from calibration.geometry.rigid import Array
+from calibration.recording.cadence import Cadence
 from calibration.recording.events import Blank, Chunk, Cross, Event, Frame, Measured, Started
 from calibration.recording.labels import Label
 from calibration.rig import ReadyRig
@@ -45,9 +46,8 @@ class HeadFinder:
 
 
 class _Waiting(NamedTuple):
-    frame: Frame
+    label: Label
     exposed_s: float
-    cross: Cross
     finder: HeadFinder
 
 
@@ -61,6 +61,7 @@ class Labeller:
         self._targets = started.rig.camera.from_tracker().apply(on_screen)
         self._finder: HeadFinder | None = None
         self._crosses: list[Cross] = []
+        self._cadence = Cadence()
         self._waiting: deque[_Waiting] = deque()
 
     def feed(self, event: Event, data: bytes = b"") -> list[Label]:
@@ -74,12 +75,11 @@ class Labeller:
             case Cross():
                 self._crosses.append(event)
             case Blank():
-                self._crosses = []
+                self._crosses, self._cadence = [], Cadence()
             case Frame() if self._crosses and self._finder:
                 exposed_s = event.time_s - self._started.rig.delay_s
-                shown = (cross for cross in reversed(self._crosses) if cross.time_s <= exposed_s)
-                cross = next(shown, self._crosses[0])
-                self._waiting.append(_Waiting(event, exposed_s, cross, self._finder))
+                label = self._with_cross(event, exposed_s)
+                self._waiting.append(_Waiting(label, exposed_s, self._finder))
         return []
 
     def finish(self) -> list[Label]:
@@ -89,25 +89,29 @@ class Labeller:
     def _label_until(self, time_s: float) -> list[Label]:
         labels = []
         while self._waiting and self._waiting[0].exposed_s < time_s:
-            labels.append(self._label(*self._waiting.popleft()))
+            labels.append(self._with_head(*self._waiting.popleft()))
         return labels
 
-    def _label(self, frame: Frame, exposed_s: float, cross: Cross, finder: HeadFinder) -> Label:
-        target = self._targets[cross.target - 1]
+    def _with_cross(self, frame: Frame, exposed_s: float) -> Label:
+        shown = (cross for cross in reversed(self._crosses) if cross.time_s <= exposed_s)
+        cross, limits = next(shown, self._crosses[0]), self._settings.validity
         x, y = self._settings.protocol.crosses[cross.target - 1]
         label = Label(frame.image, self._subject, cross.pose, cross.target, valid=1)
         label = label._replace(frame=frame.frame, take=cross.take, loop=cross.loop).with_numbers(
             time_s=exposed_s + self._started.to_unix_s,
             screen_x=x,
             screen_y=y,
-            **_columns("target_{}_mm", target),
+            **_columns("target_{}_mm", self._targets[cross.target - 1]),
         )
-        if exposed_s - cross.time_s < self._settings.validity.settle_s:
-            label = label.invalid("settling")
+        if self._cadence.lateness_s(frame.frame, frame.time_s) > limits.max_late_s:
+            label = label.invalid("frame_late")
+        return label.invalid("settling") if exposed_s - cross.time_s < limits.settle_s else label
+
+    def _with_head(self, label: Label, exposed_s: float, finder: HeadFinder) -> Label:
         if not (sighting := finder.at(self._history, exposed_s)):
             return label.invalid("tracker_gap")
         face, hat, trouble = sighting
-        yaw, pitch = yaw_pitch_deg(target - face.eye_mm)
+        yaw, pitch = yaw_pitch_deg(self._targets[label.target - 1] - face.eye_mm)
         head_yaw, head_pitch = yaw_pitch_deg(face.normal)
         label = label.with_numbers(
             yaw_deg=yaw,

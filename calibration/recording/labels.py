@@ -14,6 +14,7 @@ REASONS = {
     "tracker_error": "The tracker reported an error",
     "redone": "The block was recorded again",
     "settling": "The cross had only just moved",
+    "frame_late": "The frame was held up, so its time is not known",
 }
 
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
-
 from calibration.geometry.delay import Delay
 from calibration.geometry.head import Head
+from calibration.recording.cadence import missing_frames
 from calibration.recording.events import Blank, Checked, Frame, Measured, Redone, Started
 from calibration.recording.folder import Recording, runs_in
 from calibration.recording.journal import read_journal
@@ -15,8 +14,6 @@ from calibration.recording.labels import Label
 from calibration.recording.progress import Progress
 from calibration.rig import ReadyRig
 from models.terminal import track
-
-UNSURE_S = 0.3  # at a stretch's end, a late frame cannot be told from a lost one
 
 
 @dataclass
@@ -89,10 +86,3 @@ def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: R
     into.lost_samples += labeller.stream.lost
     into.skipped_bytes += labeller.stream.skipped_bytes
     return slipped
-
-
-def missing_frames(times_s: list[float], fps: float) -> int:
-    """Frames that come late are followed by prompt ones, while after a loss all stay late."""
-    lateness = np.array(times_s) * fps - np.arange(len(times_s))
-    lasting = np.minimum.accumulate(lateness[::-1])[::-1]
-    return int(np.round(np.diff(lasting[: -max(round(UNSURE_S * fps), 1)])).sum())

@@ -19,6 +19,7 @@ if sys.platform != "win32":
 CYCLE_S = 1.00005 / 120  # no two clocks agree
 LATENCY_S = 0.004
 BURST_S = 0.016  # a USB adapter hands over what it has this often
+BUFFER_BYTES = 16384  # that wait for the reader; more are lost
 
 
 class Port:
@@ -44,7 +45,7 @@ class Port:
         self._thread.join()
 
     def _serve(self) -> None:
-        cycle_s = time.perf_counter()
+        cycle_s, burst = time.perf_counter(), b""
         while not self._closing.is_set() and not self._unit.faults.active("unplug", cycle_s):
             asked = select.select([self._near], [], [], BURST_S)[0]
             now_s = time.perf_counter()
@@ -55,11 +56,12 @@ class Port:
             understood = termios.tcgetattr(self._far)[4] == getattr(termios, f"B{self._baud}")
             if asked and (data := os.read(self._near, 4096)) and understood:
                 self._queue(self._unit.receive(data, now_s), now_s)
-            burst = b""
             while self._sending and self._sending[0][0] <= now_s:
-                burst += self._sending.popleft()[1]
-            with suppress(BlockingIOError):  # nobody reads, and the buffer is full
-                os.write(self._near, burst if understood else self._chance.randbytes(len(burst)))
+                data = self._sending.popleft()[1]
+                burst += data if understood else self._chance.randbytes(len(data))
+            with suppress(BlockingIOError):  # nobody is reading
+                burst = burst[os.write(self._near, burst) :]
+            burst = burst[:BUFFER_BYTES]
         os.close(self._near)
         os.close(self._far)
 

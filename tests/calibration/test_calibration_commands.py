@@ -1,0 +1,88 @@
+"""Settings, the rig file, and what the commands refuse before they touch a device."""
+
+import pytest
+from typer.testing import CliRunner
+
+from calibration.cli import app
+from calibration.rig import Rig
+from calibration.settings import Protocol, load_settings
+from models.errors import GazelineError
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_the_default_protocol_is_the_papers():
+    protocol = load_settings(None).protocol
+    assert [pose.yaw_deg for pose in protocol.poses] == [0, 30, -30, None]
+    assert len(protocol.trials(protocol.poses[0])) * protocol.seconds == 100
+    assert len({tuple(cross) for cross in protocol.crosses}) == 10
+
+
+def test_a_shuffled_loop_shows_every_cross_in_an_order_that_can_be_resumed():
+    protocol = Protocol(shuffle=True, loops=2)
+    trials = protocol.trials(protocol.poses[0])
+    assert trials == protocol.trials(protocol.poses[0]) != sorted(trials)
+    assert sorted(trials) == [(loop, cross) for loop in (1, 2) for cross in range(1, 11)]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[protocol]\nloop = 2", "did you mean protocol.loops"),
+        ("[protocol]\ncrosses = [[50, 50]]", "less than or equal to 1"),
+        ('[protocol]\nposes = [{name = "=1+1"}]', "must start with a letter"),
+        ("[tracker]\nhemisphere = [0, 0, 0]", "not zeros"),
+    ],
+)
+def test_a_wrong_setting_is_named(tmp_path, text, message):
+    (tmp_path / "lab.toml").write_text(text)
+    with pytest.raises(GazelineError, match=message):
+        load_settings(tmp_path / "lab.toml")
+
+
+@pytest.mark.parametrize("name", ["../up", "/root", "a/b", "a\\b", "..", "", "=A1", "a\nb", "nul"])
+def test_a_subjects_name_cannot_leave_the_folder(tmp_path, name):
+    with pytest.raises(GazelineError, match="The subject's name"):
+        run("record", "--simulate", "--subject", name, "--out", tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--subject old --simulate", "exists. Continue it with --resume"),
+        ("--subject new --simulate --resume", "not a subject's recording"),
+        ("--subject new --no-window", "cannot be shown the crosses"),
+        ("--subject new --simulate --fault smoke", "not a fault"),
+        ("--subject new --simulate --rig gone.json", "does not exist"),
+    ],
+)
+def test_a_recording_that_cannot_start_leaves_nothing(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # the test runner keeps its handlers
+    (tmp_path / "old").mkdir()
+    with pytest.raises(GazelineError, match=message):
+        run("record", "--out", ".", *options.split())
+    assert [path.name for path in tmp_path.rglob("*")] == ["old"]
+
+
+def test_the_lens_from_opencvs_photos(shared, tmp_path):
+    path = tmp_path / "rig.json"
+    assert "13 views" in run("camera", shared / "chessboard", "--rig", path).stdout
+    first = Rig.load(path)
+    assert first.lens.focal_px == pytest.approx((535.9, 535.9), rel=0.01)
+    assert first.lens.centre_px == pytest.approx((342.3, 235.6), abs=3)
+    run("camera", *sorted((shared / "chessboard").iterdir())[:6], "--rig", path)
+    assert Rig.load(path).lens.views == 6 and Rig.load(tmp_path / "rig.json.previous") == first
+
+
+def test_a_rig_file_of_another_kind_or_version_is_refused(tmp_path):
+    path = tmp_path / "rig.json"
+    Rig().save(path)
+    with pytest.raises(GazelineError, match="describes a real rig"):
+        run("rig", "--simulate", "--rig", path)
+    path.write_text('{"version": 2}')
+    with pytest.raises(GazelineError, match="is of version 2"):
+        run("rig", "--rig", path)
