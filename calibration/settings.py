@@ -99,10 +99,8 @@ class DisplaySettings(Section):
     size: Annotated[list[Pixels], Field(min_length=2, max_length=2)] | None = None
     operator_origin: list[int] = Field([40, 40], min_length=2, max_length=2)
     cross_size: float = Field(0.04, gt=0, le=0.5)
-    colour: Pixels = Annotated[int, Field(ge=320, le=16384)]
-Rgb = Field([255, 0, 0])
-    background: Pixels = Annotated[int, Field(ge=320, le=16384)]
-Rgb = Field([200, 200, 200])
+    colour: Rgb = Field([255, 0, 0])
+    background: Rgb = Field([200, 200, 200])
 
 
 class Validity(Section):

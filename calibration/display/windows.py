@@ -1,6 +1,5 @@
 """The display process: the subject's full screen, and the operator's panel."""
 
-import logging
 import os
 import sys
 import time
@@ -13,11 +12,10 @@ from calibration.display.scene import Key, Scene, Shown
 from calibration.settings import DisplaySettings
 from models.errors import GazelineError
 
-log = logging.getLogger(__name__)
-
 SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
 ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}
 EVENTS_S = 0.03
+NOT_FULL = "The crosses do not fill the screen, so labels will be wrong: set display.size."
 LEAST_WIDTH = 640  # with no window manager, full screen leaves the window as small as it began
 
 
@@ -33,7 +31,7 @@ def run(pipe: Connection, settings: DisplaySettings, with_subject: bool) -> None
                 size = max(width, 320), max(height, 240)
                 if scene.cross and width < LEAST_WIDTH and not warned:
                     warned = True
-                    log.warning("The crosses do not fill the screen: set size under [display].")
+                    print(NOT_FULL, file=sys.stderr)
                 if painted != (size, scene.cross) or not scene.cross:
                     painted = size, scene.cross
                     cv2.imshow(SUBJECT, subject_view(scene, size, settings))
