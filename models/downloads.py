@@ -1,9 +1,11 @@
 """Files that come from elsewhere on first use: checked, and never left half written."""
 
+import glob
 import hashlib
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from models.terminal import track
 
 CHUNK_BYTES = 1 << 20
 SILENCE_S = 30
+ABANDONED_S = 600
 
 
 def download_folder() -> Path:
@@ -33,6 +36,10 @@ def sha256_of(path: Path) -> str:
 def written_whole(path: Path) -> Iterator[Path]:
     """Gives a file to write, which becomes `path` only if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    for left in path.parent.glob(f"{glob.escape(path.stem)}.*.partial"):  # by a killed process
+        with suppress(OSError):
+            if time.time() - left.stat().st_mtime > ABANDONED_S:
+                left.unlink()
     partial = path.with_suffix(f".{os.getpid()}.partial")
     try:
         yield partial

@@ -11,7 +11,7 @@ from test_published import gazelle, heads_of_widths, spots
 
 from models import GazelineError, activity, catalogue
 from models.catalogue import find_model
-from models.downloads import Download
+from models.downloads import Download, written_whole
 from models.inference.gaze import GazeModel
 
 
@@ -89,6 +89,15 @@ def test_a_file_with_no_known_hash_must_still_arrive_whole(tmp_path, monkeypatch
         assert good.fetch().read_bytes() == b"weights"
 
 
+def test_what_a_killed_download_left_is_cleared_and_a_running_one_is_not(tmp_path):
+    for name in ("a.1.partial", "a.2.partial"):
+        (tmp_path / name).touch()
+    os.utime(tmp_path / "a.1.partial", (0, 0))
+    with written_whole(tmp_path / "a.onnx") as file:
+        file.touch()
+    assert {path.name for path in tmp_path.iterdir()} == {"a.onnx", "a.2.partial"}
+
+
 def test_page_names_the_extra_before_it_downloads(published, tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "EXPORT_PACKAGES", ("a_package_that_is_absent",))
     published("page-s", b"weights")
@@ -117,7 +126,7 @@ def test_list_and_fetch_go_by_the_chosen_folder(tmp_path, monkeypatch):
     placed = [find_model("heads", "deimv2").path, find_model("gaze", "page-s").path]
     for path in (*placed, find_model("gaze", "page-b").source.path):
         path.write_bytes(b"put here by hand")
-    listing = command("models", "list", env=os.environ).stdout
+    listing = command("models", "list").stdout
     for row in (
         r"gazelle-pico +16 MB +not fetched +0.949/0.115 +MIT",
         r"page-s .* installed +0.964/0.086 +MIT, DINOv3",
@@ -125,7 +134,7 @@ def test_list_and_fetch_go_by_the_chosen_folder(tmp_path, monkeypatch):
         r"heads +deimv2 .* installed +Apache-2.0",
     ):
         assert re.search(row, listing)
-    fetched = command("models", "fetch", "deimv2", "page-s", env=os.environ)
+    fetched = command("models", "fetch", "deimv2", "page-s")
     assert fetched.stdout.splitlines() == list(map(str, placed))
-    refused = command("models", "fetch", "page", env=os.environ)
+    refused = command("models", "fetch", "page")
     assert refused.returncode == 1 and re.fullmatch("Error: .*'page'.*page-s.*\n", refused.stderr)

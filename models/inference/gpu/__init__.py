@@ -1,1 +1,1 @@
-"""Running on an NVIDIA GPU. Imported only where there is one."""
+"""Running on an NVIDIA GPU: engines, their cache, and their check against the CPU."""
