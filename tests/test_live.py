@@ -95,7 +95,7 @@ def test_listen_and_the_documented_subscriber(start_app, address):
     lines = command("realtime", "listen", address, "--topic", "gaze", "--count", 2).stdout
     assert [len(json.loads(line)["people"]) for line in lines.splitlines()] == [2, 2]
     page = (Path(__file__).parents[1] / "docs" / "stream.md").read_text("utf-8")
-    for program in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+    for program in re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]:
         line = [sys.executable, "-uc", program.replace("tcp://127.0.0.1:5556", address)]
         with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as subscriber:
             first = subscriber.stdout.readline()

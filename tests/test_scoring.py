@@ -99,7 +99,7 @@ def test_wrong_names_are_refused(scored, text, message):
     "text",
     [
         "input,trial,start_s,end_s\nzoë,play,1.5,75",
-        "\ufeffStudy 3\r\n\r\nVideo;Trial;Start (s);End (s);Note\r\nZOË.MP4;play;1,5;1:15\r\n;;;\r\n",
+        "\ufeffStudy 3\r\n\r\nVideo;Trial;Start (s);End (s);Note\r\nZOË.MP4;play;1,5;1:15\r\n;;",
         "trial\tstart\tend\nplay\t0:00:01.500\t75",
     ],
 )

@@ -7,7 +7,6 @@ import numpy as np
 from models.boxes import Floats
 
 LIKELY = 0.3  # a cell is likely if it reaches this share of the highest
-SHARPNESS = 1.5
 ITERATIONS = 6
 
 
@@ -27,16 +26,15 @@ def likely_points(heatmaps: Floats) -> Floats:
     count, rows, columns = heatmaps.shape
     cells = cell_centres(rows, columns)
     places = cells.view(np.complex64)[:, 0]
-    flat = heatmaps.reshape(count, rows * columns)
-    flat = flat / flat.max(1, keepdims=True)
-    mass = flat**SHARPNESS
+    mass = heatmaps.reshape(count, rows * columns)
+    mass = mass / mass.max(1, keepdims=True)
     points = mass @ cells / mass.sum(1, keepdims=True)
     for _ in range(ITERATIONS):  # Weiszfeld's algorithm
         distances = np.abs(places - points.view(np.complex64))
         weights = mass / np.maximum(distances, 0.5 / columns)
         points = weights @ cells / weights.sum(1, keepdims=True)
     distances = np.abs(places - points.view(np.complex64))
-    nearest = np.where(flat >= LIKELY, distances, np.inf).argmin(1)
+    nearest = np.where(mass >= LIKELY, distances, np.inf).argmin(1)
     return np.where((nearest == distances.argmin(1))[:, None], points, cells[nearest])
 
 

@@ -77,7 +77,7 @@ def write_overlay(path: Path, source: Input, paint: Painter, pixels: int, made_b
         file.metadata["comment"] = made_by
         options = {"preset": "veryfast", "crf": "23"}
         stream: Any = file.add_stream("libx264", rate=round(video.fps) or 1, options=options)
-        stream.pix_fmt, last = "yuv420p", -1
+        stream.cctx.pix_fmt, last = "yuv420p", -1
         stream.time_base = stream.cctx.time_base = TIME_BASE
         for image, (start_s, _) in frames:
             if last < 0:  # H.264 for browsers needs even sides

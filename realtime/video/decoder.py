@@ -38,8 +38,8 @@ class Video:
         if not isinstance(stream, av.VideoStream) or self._container.format.name == "tty":
             self.close()
             raise GazelineError(f"{self._name} holds no video.")
-        if stream.width * stream.height > LARGEST_SIDE**2:
-            size = f"{stream.width} x {stream.height}"
+        if stream.cctx.width * stream.cctx.height > LARGEST_SIDE**2:
+            size = f"{stream.cctx.width} x {stream.cctx.height}"
             self.close()
             raise GazelineError(f"{self._name} is {size}; the limit is {LARGEST_SIDE} squared.")
         stream.cctx.options["max_pixels"] = str(2 * LARGEST_SIDE**2)  # should it grow later
