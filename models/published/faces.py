@@ -3,9 +3,7 @@
 import io
 import threading
 import weakref
-import zipfile
 from collections.abc import Mapping, Sequence
-from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -40,6 +38,8 @@ class FaceSession(Session):
         return [faces / np.tile(rgb.shape[1::-1], 2), scores]
 
     def _open(self, content: bytes, threads: int) -> Any:
+        import zipfile
+
         from mediapipe.tasks.python import BaseOptions, vision
 
         if zipfile.is_zipfile(io.BytesIO(content)):  # the face landmarker's bundle
@@ -70,6 +70,8 @@ class Faces:
 
 
 def require_mediapipe() -> None:
+    from importlib import metadata  # slow to import, and only this detector needs it
+
     remedy = f"`pip install mediapipe=={VERSION}`"
     try:
         installed = metadata.version("mediapipe")
