@@ -1,6 +1,8 @@
 """The `gazeline-calibrate` command."""
 
+import io
 import os
+import sys
 
 from calibration.commands import record, setup, tracker
 from models.terminal import command_line, run_command
@@ -20,4 +22,6 @@ for command in (
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # for tiny matrices, its threads only spin
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has a degree sign
     run_command(app)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from models.errors import GazelineError
+from models.files import written
 from models.text import text_of
 
 Vector = tuple[float, float, float]
@@ -48,10 +49,5 @@ def write_through(path: Path, data: bytes) -> None:
 
 def replace_text(path: Path, text: str) -> None:
     """A crash or a full disk leaves the earlier content."""
-    draft = path.with_name(f".{path.name}.part")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
+    with written(path) as draft:
         write_through(draft, text.encode())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -65,7 +65,7 @@ def prepared_lab(
     from calibration.lab import Lab
     from calibration.settings import HAT
     from calibration.simulator.virtual_lab import VirtualLab
-    from realtime.live.pipeline import why_no_display
+    from realtime.display import why_no_display
 
     cause = why_no_display() if window else "--no-window was given"
     if faults and not simulate:

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -42,7 +41,7 @@ def record_run(
         if (free := shutil.disk_usage(folder).free) < needed:
             log.warning("The frames need %.0f MB, and %.0f MB are free.", needed / 1e6, free / 1e6)
         started = Started(
-            to_unix_s=time.time() - time.perf_counter(),
+            to_unix_s=publisher.to_unix_s,
             format=lab.format,
             rig=rig,
             fps=settings.camera.fps,

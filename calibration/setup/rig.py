@@ -64,7 +64,9 @@ def _camera(lab: Lab, lens: Lens, stylus: Stylus) -> CameraPose:
 
 def _placement(lab: Lab, number: int, stylus: Stylus) -> Placement:
     board, lab.marks = lab.settings.board, []
-    text = "fix it level and in full view, at a new distance. Then press the button."
+    text = (
+        f"fix it level, {board.columns} corners across, at a new distance. Then press the button."
+    )
     lab.confirm(Cue("board", f"Board {number + 1} of {PLACEMENTS}: {text}", values=(number,)))
     pixels = still_board(lab)
     grid, touches = np.reshape(lab.marks, (board.rows, board.columns, 2)), []

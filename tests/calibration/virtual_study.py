@@ -1,0 +1,84 @@
+"""Running `record --simulate` as a process, and reading what it leaves."""
+
+import csv
+import os
+import sys
+import time
+from contextlib import contextmanager
+
+import psutil
+
+from calibration.report.summary import Summary
+from calibration.settings import Board, LabCamera
+from calibration.simulator.camera import VirtualCamera
+from calibration.simulator.faults import Faults
+from calibration.simulator.people import People
+from calibration.simulator.score import score
+from calibration.simulator.virtual_lab import exact_rig
+
+PATIENCE_S = 120
+NAME = "Zoë & O'Neil, 2"
+SMALL = "bind = 'tcp://127.0.0.1:*'\n[camera]\nwidth = 320\nheight = 256\n"
+TWO_POSES = """[protocol]
+crosses = [[0.25, 0.2], [0.95, 0.9], [0.05, 0.5]]
+poses = [{name = "left", yaw_deg = 30}, {name = "right", yaw_deg = -30}]
+"""
+ONE_CROSS = '[protocol]\ncrosses = [[0.9, 0.1]]\nposes = [{name = "a", yaw_deg = 0}]\nseconds = '
+
+
+def exact(width=320, height=256):
+    camera = VirtualCamera(People(Board(), Faults()), LabCamera(width=width, height=height))
+    return exact_rig(camera)
+
+
+class Study:
+    def __init__(self, out):
+        self.out, self.folder = out, out / NAME
+
+    @contextmanager
+    def recording(self, *options, protocol=TWO_POSES, display=None):
+        """Waits for the recorder to end, and keeps its status and what it said."""
+        (config := self.out / "lab.toml").write_text(SMALL + protocol)
+        line = [sys.executable, "-c", "from calibration.cli import main; main()", "record"]
+        line += ["--simulate", "--subject", NAME, "--out", self.out, "--config", config, *options]
+        line += [] if display else ["--no-window"]
+        env, log = os.environ | {"DISPLAY": display or ""}, self.out / "log"
+        with (
+            log.open("w") as file,
+            psutil.Popen(line, stdout=file, stderr=file, env=env) as process,
+        ):
+            self.process = process
+            try:
+                yield process
+                self.until(lambda: process.poll() is not None)
+            finally:
+                if process.poll() is None:
+                    process.kill()
+        self.status, self.said = process.returncode, log.read_text()
+
+    def record(self, *options, **settings):
+        with self.recording(*options, **settings):
+            return self
+
+    def until(self, condition):
+        deadline = time.monotonic() + PATIENCE_S
+        while True:
+            ended = self.process.poll() is not None
+            if condition():
+                return
+            assert not ended and time.monotonic() < deadline, (self.out / "log").read_text()
+            time.sleep(0.1)
+
+    def until_said(self, text):
+        self.until(lambda: text in (self.out / "log").read_text())
+
+    def rows(self):
+        path = self.folder / "labels.csv"
+        return list(csv.DictReader(path.read_text().splitlines())) if path.exists() else []
+
+    def summary(self):
+        return Summary.load(self.folder / "summary.json")
+
+    def is_true(self):
+        found = score(self.folder)
+        return found.gaze_rms_deg < 0.3 and found.eye_rms_mm < 3
