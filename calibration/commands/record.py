@@ -20,6 +20,7 @@ from calibration.commands.shared import (
 )
 from models.errors import GazelineError
 from models.terminal import describe
+from realtime.commands import options
 
 if TYPE_CHECKING:
     from calibration.recording.folder import Recording
@@ -38,6 +39,8 @@ def record(
     bind: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="By default tcp://127.0.0.1:5558.")
     ] = None,
+    keys: options.Keys = None,
+    open: options.Open = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue where it stopped.")] = False,
     redo: Annotated[
         list[str] | None, typer.Option(metavar="POSE", help="With --resume: record it again.")
@@ -53,6 +56,7 @@ def record(
     from calibration.settings import HAT, REHEARSAL, STYLUS, load_settings
     from calibration.simulator.score import save_truth
     from calibration.simulator.virtual_lab import exact_rig
+    from realtime.sockets import Access
 
     folder, redo = subject_folder(out, subject), sorted(set(redo or ()))
     if folder.exists() and not resume:
@@ -69,6 +73,7 @@ def record(
         return
     first_frame, runs = earlier.next_frame if earlier else 0, runs_in(folder)
     path, failure = rig_path(rig_file, simulate), None
+    access = Access(keys, bool(open))
     with prepared_lab(settings, (STYLUS, *HAT), window, simulate, fault or ()) as lab:
         if lab.virtual and not rig_file:
             rig = exact_rig(lab.virtual.camera)
@@ -76,7 +81,7 @@ def record(
             rig = Rig.open(path, simulate).ready(path)
         try:
             with suppress(KeyboardInterrupt):
-                record_run(lab, rig, folder, recording, earlier, redo)
+                record_run(lab, rig, folder, recording, earlier, redo, access)
         except (GazelineError, OSError) as error:
             if runs_in(folder) == runs:
                 raise

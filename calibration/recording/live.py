@@ -14,6 +14,7 @@ from calibration.recording.recorder import Recorder, encoded
 from calibration.recording.session import Session
 from calibration.rig import ReadyRig
 from realtime.publisher import Publisher
+from realtime.sockets import Access
 from realtime.video.address import public_name
 
 log = logging.getLogger(__name__)
@@ -25,13 +26,14 @@ def record_run(
     folder: Path,
     recording: Recording,
     earlier: Progress | None,
-    redo: Sequence[str] = (),
+    redo: Sequence[str],
+    access: Access,
 ) -> None:
     """`earlier` is None for a new recording, whose folder is made once the devices work."""
     settings = lab.settings
     progress = earlier or Progress(settings.protocol)
     source = "simulator" if lab.virtual else public_name(settings.source)
-    with closing(Publisher(settings.bind, source)) as publisher, lab:
+    with closing(Publisher(settings.bind, source, access)) as publisher, lab:
         image = lab.picture()
         rig.lens.check_size(image)
         if not earlier:
