@@ -31,7 +31,7 @@ from models.training.export import load_gaze
 
 HEADS = as_boxes([(0.35, 0.1, 0.55, 0.4), (0.1, 0.3, 0.2, 0.5), (0.7, 0.4, 0.8, 0.6)])
 TOWER_WIDTHS = {"page-s": 384, "page-b": 768}
-INPUT_ORDER = ("scene", "crops", "cells", "heads", "aspect")
+INPUT_ORDER = ("scene", "kept", "crops", "cells", "heads", "aspect", "owners")
 
 app = command_line("")
 

@@ -4,7 +4,6 @@ python benchmarks/live.py CLIP [further options of `gazeline run`]
 """
 
 import json
-import socket
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ from contextlib import closing, suppress
 
 import numpy as np
 import psutil
+from clips import free_address, usage
 
 from realtime.client import messages
 
@@ -19,9 +19,7 @@ SILENCE_S = 60
 
 
 def measure(source: str, options: list[str]) -> dict[str, object]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     command = ["-m", "realtime.app", "--source", source, "--bind", address, "--no-window"]
     latencies_ms, people, samples = [], [], []
     started_s, first_s = time.time(), 0.0
@@ -38,7 +36,7 @@ def measure(source: str, options: list[str]) -> dict[str, object]:
                 break
             elif first_s:
                 with suppress(psutil.NoSuchProcess):
-                    samples.append(_usage(app))
+                    samples.append(usage(app))
     captured = fields["processed"] + fields["dropped"]
     report = {
         "model": fields["model"],
@@ -54,13 +52,6 @@ def measure(source: str, options: list[str]) -> dict[str, object]:
         wall_s, cpu_s, _ = np.subtract(samples[-1], samples[0])
         report |= {"cores": round(cpu_s / wall_s, 2), "memory_mb": round(samples[-1][2] / 1e6)}
     return report
-
-
-def _usage(app: psutil.Process) -> tuple[float, float, int]:
-    """The time, and all processes' processor time and resident memory."""
-    family = [app, *app.children()]
-    cpu_s = sum(sum(process.cpu_times()[:2]) for process in family)
-    return time.time(), cpu_s, sum(process.memory_info().rss for process in family)
 
 
 if __name__ == "__main__":

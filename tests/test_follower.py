@@ -14,6 +14,7 @@ from models.boxes import as_boxes, iou
 from models.catalogue import WEIGHTS, Backbone
 from models.drawing import draw_people
 from models.images import resize
+from models.inference.gaze import Scenery, View
 
 CAMERAMAN, ASTRONAUT = (0.15, 0.12, 0.27, 0.39), (0.65, 0.03, 0.8, 0.37)
 
@@ -100,3 +101,14 @@ def test_a_download_is_checked_and_never_left_half_done(tmp_path, monkeypatch):
                 replace(good, url=f"{site}/{name}").fetch()
             assert not list(tmp_path.iterdir())
         assert good.fetch().read_bytes() == content
+
+
+def test_cameras_in_one_batch_and_a_kept_scene_give_what_each_gives_alone(follower, scene):
+    images = [scene, scene[:400, :512].copy(), scene[:, ::-1].copy()]
+    heads = np.array([[0.15, 0.12, 0.27, 0.39], [0.65, 0.03, 0.8, 0.37]], np.float32)
+    views = [View(image, heads[: 2 - n % 2], Scenery()) for n, image in enumerate(images)]
+    follower.model.heatmaps_of_many(views[:1])
+    for _ in range(2):  # one scene is kept; then all are
+        for view, found in zip(views, follower.model.heatmaps_of_many(views), strict=True):
+            for ours, alone in zip(found, follower.model.heatmaps(*view[:2]), strict=True):
+                assert ours == pytest.approx(alone, abs=1e-4)

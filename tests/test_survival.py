@@ -87,7 +87,7 @@ def test_a_killed_or_frozen_worker_is_replaced_until_it_is_hopeless(start_app):
 def test_a_file_goes_on_from_where_its_capture_failed(start_app, tmp_path, scene, fault):
     app = start_app("--source", write_video(tmp_path / "a.mp4", [scene[:256]] * 100))
     app.until("gaze")
-    worker_with(app, "libavcodec").send_signal(fault)
+    worker_with(app, "/av/").send_signal(fault)
     last = app.until("status", state="stopped")
     assert last["processed"] + last["dropped"] == 100 and "Starting another" in app.finish()[1]
     assert all(m["media_time"] == pytest.approx(m["frame"] / 25) for m in app.of("gaze"))

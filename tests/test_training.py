@@ -90,7 +90,8 @@ def test_each_design_learns_and_ignores_just_what_is_switched_off(labels, networ
     assert all(p.grad.isfinite().all() for p in net.readout.parameters())
 
     def heatmap(**changes):
-        inputs = {"scene": batch["scenes"][:1], "crops": batch["crops"][:1]}
+        inputs = {"scene": batch["scenes"][:1], "crops": batch["crops"][:1], "kept": None}
+        inputs |= {"owners": torch.tensor([0])}
         inputs |= {"heads": torch.tensor([[0.1, 0.1, 0.2, 0.2]]), "aspect": torch.ones(1)}
         with torch.no_grad():
             return net(**inputs | changes)[0]
@@ -107,6 +108,8 @@ def test_each_design_learns_and_ignores_just_what_is_switched_off(labels, networ
 
 def test_the_papers_network_has_the_papers_shapes():
     net, pictures = GazeNet(Design.of("paper")), torch.zeros(1, 227, 227, 3, dtype=torch.uint8)
-    _, _, mask, saliency = net(pictures, pictures, torch.rand(1, 4), torch.ones(1))
+    _, _, mask, saliency = net(
+        pictures, None, pictures, torch.rand(1, 4), torch.ones(1), torch.tensor([0])
+    )
     assert mask.shape == saliency.shape == (1, 1, 13, 13)
     assert net.readout.layers[-1].out_features == 5 * 25

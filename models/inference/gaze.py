@@ -1,11 +1,15 @@
 """Running a gaze model: a picture and head boxes in, a heatmap per head out.
 
-Gazeline's own graphs take `scene` [1, side, side, 3] and `crops` [n, side, side, 3] as BGR bytes,
-`heads` [n, 4] in fractions, and `aspect` [1], width over height. They give `heatmap` [n, rows,
-columns], `in_frame` [n], and the two pathways' maps, `mask` [n, channels, ...] and `saliency`
-[1, ...]. Other contracts are in `models.published`.
+Gazeline's own graphs take `scene` [m, side, side, 3] as BGR bytes, and `kept` [k, channels, ...],
+the saliency of further scenes from an earlier run. For each of n heads they take `crops` [n, side,
+side, 3], `heads` [n, 4] in fractions, `aspect` [n], its picture's width over height, and `owners`
+[n], its place among the m + k scenes. They give `heatmap` [n, rows, columns], `in_frame` [n], and
+the two pathways' maps, `mask` [n, channels, ...] and `saliency` [m, channels, ...]. Other contracts
+are in `models.published`.
 """
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -36,6 +40,19 @@ class Estimates(NamedTuple):
     points: Floats  # [n, 2]
 
 
+@dataclass(eq=False)
+class Scenery:
+    """One camera's saliency. It is used again for as long as this object is passed in."""
+
+    saliency: Floats | None = None
+
+
+class View(NamedTuple):
+    image: Image
+    heads: Floats
+    scenery: Scenery
+
+
 class Estimator(Protocol):
     def __call__(self, image: Image, heads: Floats) -> Estimates: ...
 
@@ -57,6 +74,19 @@ class GazeModel:
     def heatmaps(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
         """Each head's heatmap, and the probability that its target is in the picture."""
         return _probabilities(self._run(self._contract.outputs, image, heads))
+
+    def heatmaps_of_many(self, views: Sequence[View]) -> list[tuple[Floats, Floats]]:
+        """`heatmaps` for each view. On a CPU, Gazeline's own models take all in one batch."""
+        contract = self._contract
+        if not (views and isinstance(contract, OwnGaze) and self.session.device == "cpu"):
+            return [self.heatmaps(view.image, view.heads) for view in views]
+        *results, saliency = self.session.run([*contract.outputs, "saliency"], contract.many(views))
+        fresh = [view.scenery for view in views if view.scenery.saliency is None]
+        for scenery, maps in zip(fresh, saliency, strict=True):
+            scenery.saliency = maps
+        ends = np.cumsum([len(view.heads) for view in views])[:-1]
+        heatmaps, in_frame = (np.split(values, ends) for values in _probabilities(results))
+        return list(zip(heatmaps, in_frame, strict=True))
 
     def pathways(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
         """Each head's gaze mask, [n, channels, rows, columns], and the scene's saliency."""
@@ -81,15 +111,34 @@ class OwnGaze:
         self.outputs = ["heatmap", "in_frame"]
         self.most_heads = HEADS_PER_RUN
         self._scene_side, self._crop_side = session.info["scene_side"], session.info["crop_side"]
+        # Stands in when no saliency is kept, as a GPU's buffers cannot be empty.
+        self._blank = np.zeros([size or 1 for size in session.shapes["kept"][1:]], np.float32)
 
     def scene(self, image: Image) -> Inputs:
+        return self._scenes([image], [])
+
+    def people(self, image: Image, heads: Floats, owner: int = 0) -> Inputs:
         return {
-            "scene": resize(image, self._scene_side, self._scene_side)[None],
-            "aspect": np.array([image.shape[1] / image.shape[0]], np.float32),
+            "crops": head_crops(image, heads, self._crop_side),
+            "heads": heads,
+            "aspect": np.full(len(heads), image.shape[1] / image.shape[0], np.float32),
+            "owners": np.full(len(heads), owner, np.int64),
         }
 
-    def people(self, image: Image, heads: Floats) -> Inputs:
-        return {"heads": heads, "crops": head_crops(image, heads, self._crop_side)}
+    def many(self, views: Sequence[View]) -> Inputs:
+        sceneries = [view.scenery for view in views]
+        order = sorted(sceneries, key=lambda scenery: scenery.saliency is not None)
+        parts = [self.people(view.image, view.heads, order.index(view.scenery)) for view in views]
+        scenes = self._scenes(
+            [view.image for view in views if view.scenery.saliency is None],
+            [scenery.saliency for scenery in sceneries if scenery.saliency is not None],
+        )
+        return scenes | {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _scenes(self, images: Sequence[Image], kept: Sequence[Floats]) -> Inputs:
+        side = self._scene_side
+        small = np.array([resize(image, side, side) for image in images], np.uint8)
+        return {"scene": small.reshape(-1, side, side, 3), "kept": np.stack(kept or [self._blank])}
 
 
 def contract_of(session: Session, threads: int = 0) -> GazeContract:

@@ -40,6 +40,7 @@ class GazeNet(nn.Module):
         else:
             self.scene = pathways.Saliency(pathways.MobileScene(pretrained))
             self.gaze = pathways.GazePathway(pathways.MobileHead(pretrained))
+        self.map_shape = (channels, side, side)
         channels *= 1 if design.product else 2
         if design.readout == "heatmap":
             self.readout = HeatmapReadout(channels, side)
@@ -52,9 +53,17 @@ class GazeNet(nn.Module):
         )
 
     def predict(
-        self, scene_features: Tensor, head_features: Tensor, placement: Placement, owners: Tensor
+        self,
+        scene_features: Tensor,
+        head_features: Tensor,
+        placement: Placement,
+        owners: Tensor,
+        kept: Tensor | None = None,
     ) -> Prediction:
-        """Everything after the backbones. `owners` holds the index of each head's scene."""
+        """Everything after the backbones. `owners` holds the index of each head's scene.
+
+        `kept` is the saliency of further scenes, which are numbered after the others.
+        """
         if not self.design.image:
             scene_features = torch.zeros_like(scene_features)
         if not self.design.head:
@@ -64,7 +73,7 @@ class GazeNet(nn.Module):
             placement = placement._replace(heads=middle)
         saliency = self.scene(scene_features)
         sight = self.gaze(head_features, placement)
-        seen = saliency.index_select(0, owners)
+        seen = (saliency if kept is None else torch.cat([saliency, kept])).index_select(0, owners)
         product = seen * sight.mask if self.design.product else torch.cat([seen, sight.mask], 1)
         evidence = [sight.embedding, 4 * product.mean((2, 3)), product.amax((2, 3))]
         evidence += [4 * placement.heads - 2, _room(placement.heads, sight.direction)]
@@ -73,13 +82,17 @@ class GazeNet(nn.Module):
         return Prediction(raw, in_frame, sight, saliency, product)
 
     def forward(
-        self, scene: Tensor, crops: Tensor, heads: Tensor, aspect: Tensor
+        self,
+        scene: Tensor,
+        kept: Tensor,
+        crops: Tensor,
+        heads: Tensor,
+        aspect: Tensor,
+        owners: Tensor,
     ) -> tuple[Tensor, ...]:
-        """The exported contract, for one scene: see `models.inference.gaze`."""
-        owners = torch.zeros_like(heads[:, 0], dtype=torch.long)
-        placement = Placement(heads, aspect.expand(heads.shape[0]))
+        """The exported contract: see `models.inference.gaze`."""
         features = self.scene.backbone(scene), self.gaze.backbone(crops)
-        result = self.predict(*features, placement, owners)
+        result = self.predict(*features, Placement(heads, aspect), owners, kept)
         heatmaps = self.readout.heatmaps(result.raw)
         return heatmaps, result.in_frame_logit.sigmoid(), result.sight.mask, result.saliency
 

@@ -20,8 +20,6 @@ from models.catalogue import Backbone, Kind, ModelFile, find_model
 from models.design import Design
 from models.errors import GazelineError
 from models.images import resize
-from models.inference.detector import LONGEST_SIDE, STRIDE
-from models.inference.gaze import HEADS_PER_RUN
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
 from models.networks.detector import DetectorNet
 from models.networks.gaze import GazeNet
@@ -36,8 +34,7 @@ Inputs = dict[str, Tensor]
 
 def export_detector(net: DetectorNet, path: Path, training: dict[str, Any]) -> None:
     examples = [{"image": _photos(1, *size)} for size in ((192, 128), (320, 224))]
-    ranges = {"image": [[1, STRIDE, STRIDE, 3], [1, LONGEST_SIDE, LONGEST_SIDE, 3]]}
-    info = {"kind": "heads", "training": training, "shape_ranges": ranges}
+    info = {"kind": "heads", "training": training}
     _export(net, path, examples, ["boxes", "scores"], {"image": {1: Dim.AUTO, 2: Dim.AUTO}}, info)
 
 
@@ -46,21 +43,20 @@ def export_gaze(net: GazeNet, path: Path, training: dict[str, Any]) -> None:
     boxes = torch.tensor([[0.3, 0.1, 0.6, 0.4], [0.7, 0.5, 0.8, 0.6], [0.0, 0.6, 0.2, 0.9]])
     examples = [
         {
-            "scene": _photos(1, scene, scene),
-            "crops": _photos(count, crop, crop),
-            "heads": boxes[:count],
-            "aspect": torch.tensor([1.5]),
+            "scene": _photos(2, scene, scene)[:fresh],
+            "kept": torch.rand(kept, *net.map_shape),
+            "crops": _photos(len(owners), crop, crop),
+            "heads": boxes[: len(owners)],
+            "aspect": torch.full([len(owners)], 1.5),
+            "owners": torch.tensor(owners),
         }
-        for count in (3, 1)
+        for fresh, kept, owners in ((2, 4, [0, 1, 3]), (1, 1, [0]), (0, 1, [0, 0]))
     ]
-    people = Dim("people", min=1)
-    varying = {"scene": None, "crops": {0: people}, "heads": {0: people}, "aspect": None}
-    ranges = {
-        name: [[count, *rest] for count in (1, HEADS_PER_RUN)]
-        for name, rest in (("crops", (crop, crop, 3)), ("heads", (4,)))
-    }
+    people = Dim("people")
+    varying = {name: {0: people} for name in examples[0]}
+    varying |= {"scene": {0: Dim("scenes")}, "kept": {0: Dim("kept")}}
     info: dict[str, Any] = {"kind": "gaze", "design": asdict(net.design), "training": training}
-    info |= {"scene_side": scene, "crop_side": crop, "shape_ranges": ranges}
+    info |= {"scene_side": scene, "crop_side": crop}
     _export(net, path, examples, ["heatmap", "in_frame", "mask", "saliency"], varying, info)
 
 
@@ -193,5 +189,5 @@ def _disagreement(net: nn.Module, session: Session, examples: Sequence[Inputs]) 
             expected = [output.numpy() for output in net(**inputs)]
         found = session.run(None, {name: value.numpy() for name, value in inputs.items()})
         pairs = zip(expected, found, strict=True)
-        errors += [np.abs(a - b).max() / max(np.abs(a).max(), 1e-3) for a, b in pairs]
+        errors += [np.abs(a - b).max(initial=0) / np.abs(a).max(initial=1e-3) for a, b in pairs]
     return float(np.max(errors))

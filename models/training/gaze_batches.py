@@ -17,7 +17,7 @@ from models.training.views import View, random_view
 
 MOST_HEADS = 4  # per view, so that one crowd does not fill a batch
 # For a target outside the picture, the heatmap learns a little of where the line of sight leaves.
-EXIT_WEIGHT = 0.3
+EXIT_WEIGHT = 0.05
 SCENE_LABELS = ("heads", "aspect", "point", "point_weight", "in_frame")
 
 

@@ -48,9 +48,9 @@ def see_video(
         closing(ahead(timed(video, info["notes"]))) as pictures,
         closing(ahead((p, t, watcher.track(p.image, t[0])) for p, t in pictures)) as tracked,
     ):
-        for picture, (start_s, end_s), heads in tracked:
+        for picture, (start_s, end_s), tracks in tracked:
             info["size"] = picture.size
-            yield Seen(start_s, end_s, watcher.look(picture.image, start_s, heads))
+            yield Seen(start_s, end_s, watcher.look(tracks))
             progress(min(end_s / (video.duration_s or np.inf), 1))
 
 

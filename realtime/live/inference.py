@@ -6,7 +6,7 @@ from multiprocessing.connection import Connection
 from models import activity
 from realtime.live.messages import Building, Loaded, Result
 from realtime.live.ring import Ring, Ticket
-from realtime.people.watcher import Watcher, load_follower, warm_up, watch_together
+from realtime.people.watcher import Watcher, load_follower, look_together, warm_up
 from realtime.settings import Settings
 
 
@@ -20,9 +20,9 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
     while True:
         tickets: dict[str, Ticket] = pipe.recv()
         frames = {
-            name: (watchers[name], image, ticket.time_s)
+            name: (watchers[name], watchers[name].track(image, ticket.time_s))
             for name, ticket in tickets.items()
             if (image := rings[name].read(ticket.frame, ticket.shape)) is not None
         }
-        seen = dict(zip(frames, watch_together(list(frames.values())), strict=True))
+        seen = dict(zip(frames, look_together(list(frames.values())), strict=True))
         pipe.send([Result(ticket, seen.get(name)) for name, ticket in tickets.items()])

@@ -162,7 +162,11 @@ class Pipeline:
         state = state or (None if self._loaded else "building" if self._building else "starting")
         for feed in self.feeds.values():
             fps, latency_ms = feed.meter.read(now_s)
-            status: dict[str, object] = {"state": state or feed.state, "fps": fps, "latency_ms": latency_ms}
+            status: dict[str, object] = {
+                "state": state or feed.state,
+                "fps": fps,
+                "latency_ms": latency_ms,
+            }
             status |= {"processed": feed.meter.processed, "dropped": feed.meter.dropped}
             status |= {"activity": self._building}
             self._broadcast.send_status(feed.name, status | model, now_s)

@@ -1,6 +1,7 @@
 """From the frames of one video to people, with ids and steadied gaze."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from models.boxes import Floats, as_boxes
 from models.follower import GazeFollower
 from models.images import Image
 from models.inference.detector import Heads
+from models.inference.gaze import Scenery, View
 from models.inference.heatmaps import likely_points
 from realtime.people.coasting import Coaster
 from realtime.people.sightings import Sightings
@@ -34,19 +36,22 @@ def warm_up(follower: GazeFollower) -> None:
     follower(blank, [(0.4, 0.4, 0.6, 0.6)])
 
 
-def watch_together(frames: Sequence[tuple["Watcher", Image, float]]) -> list[Sightings]:
-    """Update several cameras' watchers, which have one follower, with their heads in one batch."""
-    tracked = [watcher.track(image, time_s) for watcher, image, time_s in frames]
-    scenes = [(frame[1], _heads(t)) for frame, t in zip(frames, tracked, strict=True) if t]
-    raw = (frames[0][0].follower.model.heatmaps(*scene) for scene in scenes)
+class Tracks(NamedTuple):
+    """A frame whose heads are known, and whose gaze is not yet."""
+
+    view: View
+    people: list[Tracked]
+    time_s: float
+
+
+def look_together(frames: Sequence[tuple["Watcher", Tracks]]) -> list[Sightings]:
+    """`look` for several cameras, whose watchers have one follower, with their heads in a batch."""
+    views = [tracks.view for _, tracks in frames if tracks.people]
+    raw = iter(frames[0][0].follower.model.heatmaps_of_many(views) if views else [])
     return [
-        watcher.steady(time_s, people, *next(raw)) if people else Sightings.nobody()
-        for (watcher, _, time_s), people in zip(frames, tracked, strict=True)
+        watcher._steadied(tracks, *next(raw)) if tracks.people else Sightings.nobody()
+        for watcher, tracks in frames
     ]
-
-
-def _heads(tracked: list[Tracked]) -> Floats:
-    return as_boxes([t.head for t in tracked])
 
 
 class Watcher:
@@ -67,13 +72,23 @@ class Watcher:
         self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, ids)
         self._smoothers: dict[int, Smoother] = {}
         self._coaster: Coaster | None = None
+        self._scenery = Scenery()
         self._interval_s, self._detected_s = settings.heads.interval_s, -np.inf
 
     def update(self, image: Image, time_s: float) -> Sightings:
-        return self.look(image, time_s, self.track(image, time_s))
+        return self.look(self.track(image, time_s))
 
-    def track(self, image: Image, time_s: float) -> list[Tracked]:
-        """The detector is most of the work, so it rests while known heads are easy to follow."""
+    def track(self, image: Image, time_s: float) -> Tracks:
+        people = self._track(image, time_s)
+        return Tracks(
+            View(image, as_boxes([t.head for t in people]), self._scenery), people, time_s
+        )
+
+    def look(self, tracks: Tracks) -> Sightings:
+        return look_together([(self, tracks)])[0]
+
+    def _track(self, image: Image, time_s: float) -> list[Tracked]:
+        """The detector and the scene pathway rest while known heads are easy to follow."""
         resting = 0 <= time_s - self._detected_s < self._interval_s and not self._tracker.in_doubt
         if resting and self._coaster and (heads := self._coaster.follow(image)):
             return self._tracker.update(image, *heads, time_s)
@@ -81,18 +96,12 @@ class Watcher:
         tracked = self._tracker.update(image, *heads, time_s)
         scores = np.array([t.score for t in tracked], np.float32)
         self._coaster = Coaster(image, Heads(as_boxes([t.given for t in tracked]), scores))
-        self._detected_s = time_s
+        self._detected_s, self._scenery = time_s, Scenery()
         return tracked
 
-    def look(self, image: Image, time_s: float, tracked: list[Tracked]) -> Sightings:
-        if not tracked:
-            return Sightings.nobody()
-        return self.steady(time_s, tracked, *self.follower.model.heatmaps(image, _heads(tracked)))
-
-    def steady(
-        self, time_s: float, tracked: list[Tracked], heatmaps: Floats, in_frame: Floats
-    ) -> Sightings:
-        ids, heads = [t.id for t in tracked], _heads(tracked)
+    def _steadied(self, tracks: Tracks, heatmaps: Floats, in_frame: Floats) -> Sightings:
+        (_, heads, _), tracked, time_s = tracks
+        ids = [t.id for t in tracked]
         raw = zip(ids, heatmaps, in_frame, strict=True)
         steady = [self._smoother(n).update(h, float(inside), time_s) for n, h, inside in raw]
         self._smoothers = {
