@@ -15,6 +15,18 @@ LARGEST = (1280, 800)
 QUIT_KEYS = (ord("q"), 27)
 
 
+def open_first_window(title: str, width: int, height: int) -> None:
+    # Qt prints pages about fonts and plug-ins, so only Python keeps the real standard error.
+    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    start_logging()
+    try:
+        cv2.namedWindow(title, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
+    except cv2.error as error:
+        raise GazelineError("This OpenCV is built without windows.") from error
+    cv2.resizeWindow(title, width, height)
+
+
 class Window:
     """It opens with the first picture."""
 
@@ -44,15 +56,6 @@ class Window:
             return True
 
     def _open(self, width: int, height: int) -> None:
-        # Qt prints pages about fonts and plug-ins.
-        python_errors = os.fdopen(os.dup(sys.stderr.fileno()), "w", buffering=1)
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-        sys.stderr = python_errors
-        start_logging()
-        try:
-            cv2.namedWindow(self._title, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
-        except cv2.error as error:
-            raise GazelineError("This OpenCV is built without windows.") from error
-        cv2.resizeWindow(self._title, width, height)
+        open_first_window(self._title, width, height)
         cv2.setMouseCallback(self._title, self.editor.on_mouse)
         self.is_open = True

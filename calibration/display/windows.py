@@ -1,6 +1,5 @@
 """The display process: the subject's full screen, and the operator's panel."""
 
-import os
 import sys
 import time
 from multiprocessing.connection import Connection
@@ -10,7 +9,7 @@ import cv2
 from calibration.display.painting import PANEL, operator_view, subject_view
 from calibration.display.scene import Key, Scene, Shown
 from calibration.settings import DisplaySettings
-from models.errors import GazelineError
+from realtime.window import open_first_window
 
 SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
 ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}
@@ -43,14 +42,7 @@ def run(pipe: Connection, settings: DisplaySettings, with_subject: bool) -> None
 
 
 def _open(settings: DisplaySettings, with_subject: bool) -> list[str]:
-    # Qt fills standard error with remarks on fonts, so only Python keeps the real one.
-    sys.stderr = os.fdopen(os.dup(2), "w", buffering=1)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-    try:
-        cv2.namedWindow(OPERATOR, cv2.WINDOW_NORMAL | cv2.WINDOW_GUI_NORMAL)
-    except cv2.error as error:
-        raise GazelineError("This OpenCV is built without windows.") from error
-    cv2.resizeWindow(OPERATOR, *PANEL)
+    open_first_window(OPERATOR, *PANEL)
     cv2.moveWindow(OPERATOR, *settings.operator_origin)
     if not with_subject:
         return [OPERATOR]
