@@ -12,6 +12,8 @@ from models.networks.pathways import Placement, Sight
 from models.networks.readouts import GridReadout, HeatmapReadout, PointReadout
 
 MIDDLE = (0.45, 0.45, 0.55, 0.55)  # where every head is said to be when position is switched off
+# Cropping and posed photos put 56% of training targets in frame. This raises that prior to 77%.
+IN_FRAME_PRIOR = 1.0
 
 
 class Prediction(NamedTuple):
@@ -94,7 +96,8 @@ class GazeNet(nn.Module):
         features = self.scene.backbone(scene), self.gaze.backbone(crops)
         result = self.predict(*features, Placement(heads, aspect), owners, kept)
         heatmaps = self.readout.heatmaps(result.raw)
-        return heatmaps, result.in_frame_logit.sigmoid(), result.sight.mask, result.saliency
+        in_frame = (result.in_frame_logit + IN_FRAME_PRIOR).sigmoid()
+        return heatmaps, in_frame, result.sight.mask, result.saliency
 
 
 def _room(heads: Tensor, direction: Tensor) -> Tensor:
