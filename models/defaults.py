@@ -1,5 +1,5 @@
 """Defaults that the API, the settings and the commands share. Imports nothing, to start fast."""
 
-HEAD_THRESHOLD = 0.5
+HEAD_THRESHOLD = 0.45
 DETECTOR_SIZE = 480  # a picture is scaled to about this many pixels squared: 640 x 352 for 16:9
 IN_FRAME_THRESHOLD = 0.5

@@ -13,7 +13,8 @@ from models.boxes import Floats, areas, centres, iou, sizes
 from models.images import Image
 
 WEAK = 0.6  # a known head is followed down to this share of the threshold
-SURE_MARGIN = 0.2  # this far above the threshold, a new head is believed at first sight
+NEW_MARGIN = 0.1  # a video gives a lamp many chances to pass for a head, so a new one needs more
+SURE_MARGIN = 0.2  # this far above the threshold, it is believed at first sight
 CONFIRM_S = 0.06  # otherwise it must stay this long
 REACH, REACH_PER_S = 0.9, 2.5  # how far from its path a head may be found, in head sizes
 SIZE_CHANGE = 0.7  # the largest step in a head's size, as a logarithm
@@ -92,7 +93,7 @@ class Tracker:
         for index, (box, score) in enumerate(zip(boxes, scores.tolist(), strict=True)):
             if track := owners.get(index):
                 track.observe(box, None if crowded[index] else looks[index], time_s)
-            elif score >= self.threshold:
+            elif score >= min(self.threshold + NEW_MARGIN, (self.threshold + 1) / 2):
                 track = _Track(box, box, looks[index], time_s, time_s, np.zeros(2, np.float32))
                 self._tracks.append(track)
             else:
