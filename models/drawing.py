@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from models.boxes import Box, Floats, Point
-from models.defaults import IN_FRAME_THRESHOLD
+from models.defaults import IN_FRAME_THRESHOLD, OUT_OF_FRAME_THRESHOLD
 from models.images import Image, resize
 
 Colour = tuple[int, int, int]
@@ -55,7 +55,8 @@ def draw_people(
         draw_sight(image, person.head, person.point, colour_of(number))
     for (person, number), name in zip(pairs, names or map(str, ids), strict=True):
         draw_head(image, person.head, colour_of(number))
-        words = "" if person.in_frame >= IN_FRAME_THRESHOLD else " looks out of frame"
+        words = "" if person.in_frame >= IN_FRAME_THRESHOLD else " unsure"
+        words = " looks out of frame" if person.in_frame < OUT_OF_FRAME_THRESHOLD else words
         draw_text(image, name + words, pixel(image, person.head[:2]), colour_of(number))
 
 

@@ -7,6 +7,7 @@ from models.data.datasets import read_gaze, read_heads
 from models.evaluation import baselines, heads
 from models.evaluation.crop_test import crop_pairs
 from models.evaluation.gaze import run_cases, summarise
+from realtime.attention.attention import Attention
 from realtime.people.watcher import Watcher
 from realtime.video.sources import open_source
 
@@ -17,9 +18,10 @@ def dev(shared):
 
 
 def watch(path, every=1):
-    watcher = Watcher()
+    watcher, attention = Watcher(), Attention()
     pictures = (p for index, p in enumerate(open_source(str(path))) if index % every == 0)
-    return [(p.media_time_s, watcher.update(p.image, p.media_time_s)) for p in pictures]
+    seen = ((watcher.update(p.image, p.media_time_s), p.media_time_s) for p in pictures)
+    return [(time_s, attention.update(people, time_s)[0]) for people, time_s in seen]
 
 
 def test_the_centre_and_one_human_have_their_known_scores(dev):

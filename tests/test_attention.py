@@ -50,6 +50,7 @@ def target_of(people, regions=REGIONS):
         (blob((0.8, 0.2)), 0.9, ("person", "7")),
         (blob((0.5, 0.3)), 0.9, ("other", None)),
         (blob((0.8, 0.2)), 0.2, ("out_of_frame", None)),
+        (blob((0.8, 0.2)), 0.45, ("unsure", None)),  # a toss-up is not a look away
         (blob((0.8, 0.2)) + 2.5 * blob((0.5, 0.3)), 0.9, ("unsure", None)),
         (blob((0.2, 0.2)), 0.9, ("other", None)),  # nobody looks at their own head
         (blob((0.3, 0.76), 0.07), 0.9, ("region", "cup")),  # though the table holds more

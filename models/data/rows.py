@@ -31,7 +31,7 @@ def blame(origin: str) -> Iterator[None]:
 def table_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     """The rows that are not empty, split at commas, semicolons or tabs."""
     text = text_of(path)
-    reader = csv.reader(text.splitlines(), delimiter=max("\t;,", key=text.count))
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=max("\t;,", key=text.count))
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]

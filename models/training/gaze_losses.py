@@ -20,7 +20,7 @@ class GazeLosses:
         inside = result.in_frame_logit
         terms = {
             "point": (net.readout.loss(result.raw, batch["point"]) * batch["point_weight"]).mean(),
-            "in_frame": functional.binary_cross_entropy_with_logits(inside, batch["in_frame"]),
+            "in_frame": 3 * functional.binary_cross_entropy_with_logits(inside, batch["in_frame"]),
         }
         if isinstance(net.gaze, GazePathway):
             misses = _von_mises(direction, batch["direction"])
@@ -41,7 +41,7 @@ class GazeLosses:
         return {name: 0.6 * term for name, term in terms.items()} | {
             "taught_heatmap": (heatmap.sum(1) * in_scene).mean(),
             "taught_embedding": 4 * (apart * upright).mean(),
-            "taught_in_frame": 0.6 * (in_frame * in_scene).mean(),
+            "taught_in_frame": 0.3 * (in_frame * in_scene).mean(),
             "taught_saliency": 5 * (result.saliency.float() - lesson.saliency).square().mean(),
         }
 

@@ -11,6 +11,7 @@ from models.training.augment import Matrix, placement
 
 LONGEST_SIDE_PX = 800  # larger photos are shrunk first, as the network sees far less
 ASPECT_LIMIT = 2.2
+TRIES = 30
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,17 @@ def random_view(
     """A view that keeps one case's head. Some lose its target, which teaches "out of frame"."""
     case = cases[int(rng.integers(len(cases)))]
     keep, roll = case.head.reshape(2, 2), rng.random()
-    if roll < 0.35:
+    if roll < 0.3:
         keep = np.array([[0.04, 0.04], [0.96, 0.96]], np.float32)
-    elif roll < 0.72 and len(case.gaze):
+    elif roll < 0.65 and len(case.gaze):
         keep = np.vstack([keep, case.gaze.mean(0).clip(0, 1)])
     # Each edge falls anywhere between what must stay and the photo's own edge.
-    low = keep.min(0) * (rng.random(2) * 1.3 - 0.3).clip(0)
-    high = 1 - (1 - keep.max(0)) * (rng.random(2) * 1.3 - 0.3).clip(0)
+    lows = keep.min(0) * (rng.random((TRIES, 2)) * 1.15 - 0.15).clip(0)
+    highs = 1 - (1 - keep.max(0)) * (rng.random((TRIES, 2)) * 1.15 - 0.15).clip(0)
+    # The first that loses the target, if any does. By chance alone, few would.
+    aim = case.gaze.mean(0) if case.in_frame else np.full(2, np.nan)
+    chosen = (np.minimum(aim - lows, highs - aim).min(1) < -0.03).argmax()
+    low, high = lows[chosen], highs[chosen]
     photo = np.array(size)
     extent = (high - low) * photo
     extent = np.minimum(np.maximum(extent, extent[::-1] / ASPECT_LIMIT), photo)

@@ -60,7 +60,7 @@ def read_table(
         if any(row[len(header) :]):
             raise GazelineError(f"{origin}: the row has more cells than the header.")
         if row != cells:  # a header that is repeated, where two files were joined
-            padded = row + [""] * len(header)
+            padded = [" ".join(cell.split()) for cell in row] + [""] * len(header)
             yield origin, dict(zip(header, map(from_text, padded), strict=False))
 
 

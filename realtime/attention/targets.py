@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from models.boxes import Floats, centres, sizes
-from models.defaults import IN_FRAME_THRESHOLD
+from models.defaults import IN_FRAME_THRESHOLD, OUT_OF_FRAME_THRESHOLD
 from realtime.attention.regions import MOST_REGIONS, Regions
 from realtime.people.sightings import Sightings
 from realtime.settings import AttentionSettings
@@ -45,8 +45,10 @@ def choose_targets(
     for inside, named, index, person, share, free in zip(
         *(column.tolist() for column in columns), strict=True
     ):
-        if inside < IN_FRAME_THRESHOLD:
+        if inside < OUT_OF_FRAME_THRESHOLD:
             targets.append(Target("out_of_frame", None, 1 - inside))
+        elif inside < IN_FRAME_THRESHOLD:
+            targets.append(UNSURE)
         elif named and index < len(names):
             targets.append(Target("region", names[index], inside * share))
         elif named:
