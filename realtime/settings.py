@@ -47,7 +47,7 @@ class CameraSettings(Section):
 class HeadSettings(Section):
     threshold: float = Field(HEAD_THRESHOLD, ge=0.05, le=1)
     detector_size: int = Field(DETECTOR_SIZE, ge=64, le=2048)
-    interval_s: float = Field(0.09, ge=0, le=10)
+    interval_s: float = Field(0.11, ge=0, le=10)
 
 
 class PeopleSettings(Section):

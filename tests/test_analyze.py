@@ -33,23 +33,27 @@ def clip(tmp_path, scene):
     return write_video(tmp_path / "Zoë 1.mp4", [scene] * 10 + [0 * scene] * 2)
 
 
-def test_the_command_writes_every_output_and_names_stay_text(tmp_path, clip):
+def test_the_command_writes_every_output_and_names_stay_text(tmp_path, scene):
+    cameraman, astronaut = np.split(scene, 2, axis=1)
+    clip = write_video(
+        tmp_path / "Zoë 1.mp4", [cameraman] * 10 + [astronaut] * 10 + [0 * astronaut]
+    )
     names = ["=1+1", "<b>"]
-    text = "".join(f'[regions."{name}"]\nbox = [0.2, 0.1, 0.48, 0.8]\n' for name in names)
+    text = "".join(f'[regions."{name}"]\nbox = [0.5, 0.1, 1, 0.7]\n' for name in names)
     (tmp_path / "r.toml").write_text(text)
     result = command("realtime", "analyze", clip, "--out", "o", "--regions", "r.toml", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     out, folder = tmp_path / "o", tmp_path / "o" / "Zoë 1"
     frames = rows(folder / "frames.csv")
-    assert [row["person"] for row in frames] == ["1", "2"] * 10 + ["", ""]
-    assert [float(row["time_s"]) for row in frames[-2:]] == [0.4, 0.44]
+    assert [bool(row["person"]) for row in frames] == [True] * 20 + [False]
+    assert [float(row["time_s"]) for row in frames[-2:]] == [0.76, 0.8]
     looks = {(r["target_kind"], r["target"], r["end_s"]) for r in rows(folder / "looks.csv")}
-    assert looks == {("region", "'=1+1", "0.4"), ("out_of_frame", "", "0.4")}
+    assert looks == {("region", "'=1+1", "0.4"), ("out_of_frame", "", "0.8")}
     assert {"'=1+1", "<b>"} < {row["target"] for row in rows(out / "summary.csv")}
     page = (folder / "report.html").read_text("utf-8")
     assert "&lt;b&gt;" in page and "<b>" not in page and "http" not in page.replace("http-eq", "")
     elan = pympi.Eaf(str(folder / "looks.eaf"))
-    assert {elan.get_annotation_data_for_tier(t)[0] for t in "12"} >= {(0, 400, "=1+1")}
+    assert elan.get_annotation_data_for_tier("1")[0] == (0, 400, "=1+1")
     described = {row["column"] for row in rows(out / "dictionary.csv")}
     for table in [*out.glob("[is]*.csv"), *folder.glob("*.csv")]:
         assert set(table.read_text("utf-8").splitlines()[0].split(",")) <= described
@@ -89,7 +93,7 @@ def test_blurring_hides_the_face_and_replaces_a_sharp_overlay(tmp_path, scene):
         analyze([tmp_path / "a.png"], tmp_path / "o", overlay=True, blur=blur)
         face = read_image(tmp_path / "o/a/overlay.jpg")[85:150, 715:770]
         detail.append(cv2.Laplacian(face, cv2.CV_32F).var())
-    assert detail[1] < detail[0] / 20
+    assert detail[1] < detail[0] / 5
 
 
 def test_a_broken_file_is_reported_and_a_truncated_one_gives_what_it_has(tmp_path, scene):

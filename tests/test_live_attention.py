@@ -15,11 +15,11 @@ from helpers import PATIENCE_S, App, command, write_video
 from realtime.client import Control, events
 from realtime.recording import read_recording
 
-AHEAD = {"box": [0.2, 0.1, 0.48, 0.8]}  # of the cameraman
+AHEAD = {"box": [0.5, 0.1, 1, 0.7]}  # of the cameraman
 
 
-def test_a_region_can_be_set_while_running_and_a_marker_is_published(start_app, address):
-    app = start_app("--source", "demo", "--loop")
+def test_a_region_is_set_and_a_marker_sent_while_running(start_app, address, tmp_path, scene):
+    app = start_app("--source", write_video(tmp_path / "a.mp4", [scene[:, :512]] * 50), "--loop")
     app.until("gaze")
     control = Control(address, timeout_s=PATIENCE_S)
     control.set_regions({"ahead": AHEAD})
@@ -35,7 +35,7 @@ def test_a_region_can_be_set_while_running_and_a_marker_is_published(start_app, 
         control.set_regions({"ahead": {"box": [0, 0, 640, 480]}})
     threading.Timer(1, control.set_regions, [{"ahead": None}]).start()
     ended = next(e for e in stream if e.kind == "look_end" and e.target.name == "ahead")
-    assert (ended.reason, ended.missed) == ("shifted", 0) and ended.duration_s > 1
+    assert (ended.people, ended.missed) == ([1], 0) and ended.time > ended.start
 
 
 def test_the_control_socket_refuses_nonsense_and_goes_on(start_app):

@@ -81,7 +81,7 @@ def test_ids_are_not_reused_after_a_long_absence():
 
 
 def test_ids_hold_at_a_very_low_frame_rate():
-    assert distinct(follow(lambda t: {"a": (0.5, RED, 0.5)}, 20, fps=0.25)) == {"a": {1}}
+    assert distinct(follow(lambda t: {"a": (0.5, RED, 0.6)}, 20, fps=0.25)) == {"a": {1}}
 
 
 def test_weak_heads_continue_a_person_but_start_none():

@@ -93,6 +93,7 @@ def test_each_design_learns_and_ignores_just_what_is_switched_off(labels, networ
         inputs = {"scene": batch["scenes"][:1], "crops": batch["crops"][:1], "kept": None}
         inputs |= {"owners": torch.tensor([0])}
         inputs |= {"heads": torch.tensor([[0.1, 0.1, 0.2, 0.2]]), "aspect": torch.ones(1)}
+        torch.manual_seed(0)  # the same dropout each time
         with torch.no_grad():
             return net(**inputs | changes)[0]
 

@@ -29,7 +29,7 @@ from models.published.deim import Deim
 
 LONGEST_SIDE = 2048
 STRIDE = 32
-SAME_HEAD_IOU, SAME_HEAD_COVER, VOTE_IOU = 0.45, 0.7, 0.6
+SAME_HEAD_IOU, SAME_HEAD_COVER, VOTE_IOU = 0.45, 0.6, 0.6
 REHEARSED_SCORE = 0.3  # the GPU must agree with the CPU on every candidate from this score up
 
 

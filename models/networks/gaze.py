@@ -12,8 +12,8 @@ from models.networks.pathways import Placement, Sight
 from models.networks.readouts import GridReadout, HeatmapReadout, PointReadout
 
 MIDDLE = (0.45, 0.45, 0.55, 0.55)  # where every head is said to be when position is switched off
-# Cropping and posed photos put 56% of training targets in frame. This raises that prior to 77%.
-IN_FRAME_PRIOR = 1.0
+# Cropping and posed photos put 42% of training targets in frame. This raises that prior to 75%.
+IN_FRAME_PRIOR = 1.4
 
 
 class Prediction(NamedTuple):

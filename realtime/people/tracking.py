@@ -13,8 +13,8 @@ from models.boxes import Floats, areas, centres, iou, sizes
 from models.images import Image
 
 WEAK = 0.6  # a known head is followed down to this share of the threshold
-NEW_MARGIN = 0.1  # a video gives a lamp many chances to pass for a head, so a new one needs more
-SURE_MARGIN = 0.2  # this far above the threshold, it is believed at first sight
+NEW_MARGIN = 0.15  # a video gives a toy many chances to pass for a head, so a new one needs more
+SURE_MARGIN = 0.25  # this far above the threshold, it is believed at first sight
 CONFIRM_S = 0.06  # otherwise it must stay this long
 REACH, REACH_PER_S = 0.9, 2.5  # how far from its path a head may be found, in head sizes
 SIZE_CHANGE = 0.7  # the largest step in a head's size, as a logarithm
@@ -64,6 +64,7 @@ class Tracker:
         self, threshold: float, memory_s: float = 2.0, ids: Iterator[int] | None = None
     ) -> None:
         self.threshold, self.weakest = threshold, WEAK * threshold
+        self._least_new = min(threshold + NEW_MARGIN, (threshold + 1) / 2)
         self.memory_s, self._ids = memory_s, ids or count(1)
         self._tracks: list[_Track] = []
         self._last_s = -np.inf
@@ -93,7 +94,7 @@ class Tracker:
         for index, (box, score) in enumerate(zip(boxes, scores.tolist(), strict=True)):
             if track := owners.get(index):
                 track.observe(box, None if crowded[index] else looks[index], time_s)
-            elif score >= min(self.threshold + NEW_MARGIN, (self.threshold + 1) / 2):
+            elif score >= self._least_new:
                 track = _Track(box, box, looks[index], time_s, time_s, np.zeros(2, np.float32))
                 self._tracks.append(track)
             else:
@@ -135,7 +136,9 @@ class Tracker:
         stayed = unbroken & (iou(track.box[None], boxes)[0] > 0.6)
         possible = (off_path < 1) & (growth < SIZE_CHANGE + elapsed / 2)
         possible &= (colour < STRANGER) | stayed
-        possible &= ~weak | (track.id is not None and (unbroken or elapsed < 0.3))
+        possible &= (
+            scores >= self._least_new if track.id is None else ~weak | (unbroken or elapsed < 0.3)
+        )
         costs = np.minimum(off_course, 1) + growth + 2 * colour + 0.3 * weak
         costs += 0.3 * (not unbroken) + 0.3 * (track.id is None)
         return np.where(possible, np.minimum(costs, NO_MATCH), NO_MATCH).astype(np.float32)

@@ -72,7 +72,8 @@ class Watcher:
         self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, ids)
         self._smoothers: dict[int, Smoother] = {}
         self._coaster: Coaster | None = None
-        self._scenery = Scenery()
+        self._scenery, self._has_just_detected = Scenery(), False
+        self._detected_ids: list[int] = []
         self._interval_s, self._detected_s = settings.heads.interval_s, -np.inf
 
     def update(self, image: Image, time_s: float) -> Sightings:
@@ -91,12 +92,18 @@ class Watcher:
         """The detector and the scene pathway rest while known heads are easy to follow."""
         resting = 0 <= time_s - self._detected_s < self._interval_s and not self._tracker.in_doubt
         if resting and self._coaster and (heads := self._coaster.follow(image)):
+            if self._has_just_detected:
+                self._scenery, self._has_just_detected = Scenery(), False
             return self._tracker.update(image, *heads, time_s)
         heads = self.follower.detector(image, self._tracker.weakest)
         tracked = self._tracker.update(image, *heads, time_s)
         scores = np.array([t.score for t in tracked], np.float32)
         self._coaster = Coaster(image, Heads(as_boxes([t.given for t in tracked]), scores))
-        self._detected_s, self._scenery = time_s, Scenery()
+        # If all goes on as it was, the scene can wait a frame, so that no frame bears both costs.
+        ids = [t.id for t in tracked]
+        if resting or self._has_just_detected or ids != self._detected_ids:
+            self._scenery = Scenery()
+        self._detected_s, self._detected_ids, self._has_just_detected = time_s, ids, True
         return tracked
 
     def _steadied(self, tracks: Tracks, heatmaps: Floats, in_frame: Floats) -> Sightings:
