@@ -6,6 +6,8 @@ CAPTURE is a FASTRAK capture with the output list 0,2,0,0,11,1 in centimetres.
 """
 
 import json
+import os
+import shutil
 import sys
 import tempfile
 import threading
@@ -76,11 +78,21 @@ def rescoring(clip: Path, out: Path) -> dict[str, Any]:
     return report
 
 
+def building(out: Path) -> dict[str, Any]:
+    """A simulated subject of about 1,200 frames; then ten of them, as links to the same files."""
+    run("calibration", "record", "--simulate", "--no-window", "--subject", "s0", "--out", out)
+    one = run("calibration", "build", out)
+    for number in range(1, 10):
+        shutil.copytree(out / "s0", out / f"s{number}", copy_function=os.link)
+    return {"1 subject": one, "10 subjects": run("calibration", "build", out)}
+
+
 def main(clip: Path, labels: Path, capture: Path, scratch: Path) -> dict[str, Any]:
     report: dict[str, Any] = {
         "help": {name: run(name, "--help") for name in ("realtime", "models", "calibration")},
         "one_photo_ms": one_photo_ms(clip),
         "rescoring": rescoring(clip, scratch / "results"),
+        "build": building(scratch / "recordings"),
     }
     cases = read_gaze(labels)
     for times in (1, 10):
