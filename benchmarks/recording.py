@@ -6,7 +6,6 @@ The rig is first measured through the noisy tracker, unless --exact-rig is given
 """
 
 import json
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from clips import free_address, program
 
 from calibration.recording.build import build_outputs
 from calibration.recording.folder import SUMMARY, Recording
@@ -23,7 +23,7 @@ from calibration.report.summary import Summary
 from calibration.simulator.score import score
 from realtime.client import messages
 
-CALIBRATE = [sys.executable, "-c", "from calibration.cli import main; main()"]
+CALIBRATE = program("calibration")
 VIRTUAL = ["--simulate", "--no-window"]
 SILENCE_S = 20
 OFFSET_ERROR_MM = 3.0
@@ -52,9 +52,7 @@ def measure(out: Path, options: list[str]) -> dict[str, object]:
 
 
 def _record(options: list[str]) -> dict[str, float]:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     command = [*CALIBRATE, "record", "--bind", address, *options]
     latencies_ms, usage = [], []
     with (

@@ -12,7 +12,9 @@ import pytest
 import zmq
 from helpers import PATIENCE_S, mjpeg_camera, write_video
 
+from models import GazelineError
 from realtime.client import subscribe
+from realtime.live.ring import Ring
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc and /dev/shm")
 
@@ -136,6 +138,11 @@ def test_a_client_notices_a_restart_and_then_a_dead_app(start_app, address):
     second.close()
     with pytest.raises(TimeoutError, match=f"Nothing came from {address}"):
         next(subscribe(address, timeout_s=0.2))
+
+
+def test_too_little_shared_memory_is_refused_with_its_remedy():
+    with pytest.raises(GazelineError, match="shm-size"):
+        Ring(10**13)
 
 
 def test_a_damaged_model_and_an_absurd_frame_size_are_refused(start_app, tmp_path):

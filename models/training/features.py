@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import nn
 
 from models.data.cases import GazeCase, by_picture, photo_of
+from models.files import written
 from models.images import Image, resize
 from models.inference.crops import head_crops
 from models.networks.gaze import GazeNet
@@ -63,6 +64,5 @@ def _features(backbone: nn.Module, pictures: Image) -> NDArray[np.float16]:
 
 
 def _store(path: Path, values: NDArray[np.float16]) -> None:
-    partial = path.with_suffix(".partial.npy")
-    np.save(partial, values)
-    partial.replace(path)
+    with written(path) as partial:
+        np.save(partial, values)

@@ -15,6 +15,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
 from models.errors import GazelineError
+from models.files import written
 from models.terminal import track
 
 log = logging.getLogger(__name__)
@@ -110,20 +111,13 @@ def fit(
             history[name].append(term.item())
         if (step + 1) % STEPS_PER_CHECKPOINT == 0 or step + 1 == schedule.steps:
             state = {name: part.state_dict() for name, part in parts.items()}
-            save({**state, "step": step + 1, "recipe": recipe}, checkpoint)
+            with written(checkpoint) as partial:
+                torch.save({**state, "step": step + 1, "recipe": recipe}, partial)
             means = ", ".join(f"{name} {np.mean(values):.3f}" for name, values in history.items())
             log.info("Step %d of %d: %s", step + 1, schedule.steps, means)
             history.clear()
     net.load_state_dict(average.module.state_dict())
     net.cpu().eval()
-
-
-def save(state: dict[str, Any], path: Path) -> None:
-    """Write whole or not at all, so that an interruption never costs the last good file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    torch.save(state, partial)
-    partial.replace(path)
 
 
 def _resume(checkpoint: Path, parts: dict[str, Any], recipe: str) -> int:
