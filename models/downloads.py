@@ -1,11 +1,6 @@
 """Files that come from elsewhere on first use: checked, and never left half written."""
 
-import glob
-import hashlib
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +8,11 @@ import platformdirs
 
 from models.activity import busy
 from models.errors import GazelineError
+from models.files import sha256_of, written_shared
 from models.terminal import track
 
 CHUNK_BYTES = 1 << 20
 SILENCE_S = 30
-ABANDONED_S = 600
 
 
 def download_folder() -> Path:
@@ -25,27 +20,6 @@ def download_folder() -> Path:
     if chosen:
         return Path(chosen).expanduser()
     return platformdirs.user_cache_path("gazeline") / "models"
-
-
-def sha256_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Gives a file to write, which becomes `path` only if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for left in path.parent.glob(f"{glob.escape(path.stem)}.*.partial"):  # by a killed process
-        with suppress(OSError):
-            if time.time() - left.stat().st_mtime > ABANDONED_S:
-                left.unlink()
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    try:
-        yield partial
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -76,7 +50,10 @@ class Download:
         from urllib.request import urlopen
 
         try:
-            with written_whole(self.path) as partial, urlopen(self.url, timeout=SILENCE_S) as reply:
+            with (
+                written_shared(self.path) as partial,
+                urlopen(self.url, timeout=SILENCE_S) as reply,
+            ):
                 if reply.headers.get_content_type() == "text/html":
                     raise OSError("a web page arrived in its place")
                 count = -(-(reply.length or self.size_bytes) // CHUNK_BYTES)

@@ -11,7 +11,8 @@ from test_published import gazelle, heads_of_widths, spots
 
 from models import GazelineError, activity, catalogue
 from models.catalogue import find_model
-from models.downloads import Download, written_whole
+from models.downloads import Download
+from models.files import written_shared
 from models.inference.gaze import GazeModel
 
 
@@ -93,7 +94,7 @@ def test_what_a_killed_download_left_is_cleared_and_a_running_one_is_not(tmp_pat
     for name in ("a.1.partial", "a.2.partial"):
         (tmp_path / name).touch()
     os.utime(tmp_path / "a.1.partial", (0, 0))
-    with written_whole(tmp_path / "a.onnx") as file:
+    with written_shared(tmp_path / "a.onnx") as file:
         file.touch()
     assert {path.name for path in tmp_path.iterdir()} == {"a.onnx", "a.2.partial"}
 

@@ -10,8 +10,8 @@ import torch
 
 from models.boxes import as_boxes
 from models.catalogue import ModelFile
-from models.downloads import written_whole
 from models.errors import GazelineError
+from models.files import written_shared
 from models.inference.contracts import rehearsal_photos
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
 from models.published.page import KIND, Page
@@ -45,7 +45,7 @@ def export_page(net: PageNet, path: Path) -> None:
     program.model.metadata_props[METADATA_KEY] = json.dumps(info)
     with torch.no_grad():
         expected = net(*map(torch.tensor, tried.values()))
-    with written_whole(path) as partial:
+    with written_shared(path) as partial:
         partial.write_bytes(program.model_proto.SerializeToString())
         found = Session(ModelFile(path.name, partial), None, "cpu").run(page.outputs, tried)
         error = np.max([np.abs(a.numpy() - b).max() for a, b in zip(expected, found, strict=True)])

@@ -19,6 +19,7 @@ from torch.export import Dim
 from models.catalogue import Backbone, Kind, ModelFile, find_model
 from models.design import Design
 from models.errors import GazelineError
+from models.files import written
 from models.images import resize
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
 from models.networks.detector import DetectorNet
@@ -133,14 +134,13 @@ def _export(
     _store_as_half(model.graph, halved)
     _refer_to_backbone(model.graph)
     helper.set_model_props(model, {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **info})})
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    partial.write_bytes(model.SerializeToString())
-    error = _disagreement(net, Session(ModelFile(path.name, partial), None, "cpu"), examples)
-    if not error <= TOLERANCE:
-        partial.unlink()
-        raise GazelineError(f"The export differs from torch by {error:.1e}, so it was not kept.")
-    partial.replace(path)
+    with written(path) as partial:
+        partial.write_bytes(model.SerializeToString())
+        error = _disagreement(net, Session(ModelFile(path.name, partial), None, "cpu"), examples)
+        if not error <= TOLERANCE:
+            raise GazelineError(
+                f"The export differs from torch by {error:.1e}, so it was not kept."
+            )
     log.info("Wrote %s; it agrees with torch within %.0e", path, error)
 
 

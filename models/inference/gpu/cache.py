@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from models.downloads import written_whole
+from models.files import written_shared
 from models.inference.gpu.engines import Layout
 
 
@@ -47,7 +47,7 @@ class Slot:
             return None
 
     def record(self, verdict: Verdict) -> None:
-        with written_whole(self._record) as file:
+        with written_shared(self._record) as file:
             file.write_text(json.dumps({"verdict": asdict(verdict), "engines": self._engines()}))
 
     def clear(self, timings_too: bool = False) -> None:
