@@ -9,12 +9,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.boxes import Floats, areas, as_boxes, centres, iou, sizes
+from models.boxes import Floats, areas, as_boxes, centres, sizes
 from models.data.cases import HeadPhoto
 from models.images import Image, read_image, warp
-from models.inference.detector import HeadDetector
 from models.networks.detector import DetectorNet
-from models.terminal import track
 from models.training.augment import degrade, log_uniform, move_heads, placement
 from models.training.loop import Batch
 
@@ -24,23 +22,6 @@ CANVASES = ((224, 20, 0.5), (288, 12, 0.35), (416, 6, 0.15))
 HEAD_SIZES = {8: (0, 52), 16: (36, 128), 32: (88, 10_000)}
 SMALLEST_HEAD_PX = 6
 LEAST_VISIBLE = 0.4
-DECOY_SHARE, DECOY_SCORE, DECOY_PHOTOS = 0.3, 0.35, 9000
-
-
-def find_decoys(photos: Sequence[HeadPhoto], model: str) -> list[tuple[HeadPhoto, Floats]]:
-    """What `model` takes for heads, such as lamps and helmets.
-
-    Crowds and specks are passed over, as what looks false there is often a head with no label.
-    """
-    detector, decoys = HeadDetector(model, "cpu", torch.get_num_threads(), 320), []
-    sparse = [photo for photo in photos if len(photo.heads) <= 1]
-    chosen = np.random.default_rng(0).permutation(len(sparse))[:DECOY_PHOTOS]
-    for photo in track([sparse[index] for index in chosen], "Finding false heads"):
-        found = detector(read_image(photo.image), DECOY_SCORE).boxes
-        false = (iou(found, photo.heads).max(1, initial=0) < 0.05) & (areas(found) > 0.05**2)
-        if false.any():
-            decoys.append((photo, found[false]))
-    return decoys
 
 
 @dataclass(frozen=True)
@@ -48,7 +29,6 @@ class Collages:
     """Makes batches. Each picture is one photo or four, zoomed so that head sizes spread evenly."""
 
     photos: Sequence[HeadPhoto]
-    decoys: Sequence[tuple[HeadPhoto, Floats]] = ()  # false heads to zoom in on, as on true ones
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
         side, count, _ = CANVASES[rng.choice(len(CANVASES), p=[c[2] for c in CANVASES])]
@@ -72,15 +52,12 @@ class Collages:
     def _tile(self, rng: np.random.Generator, width: int, height: int) -> tuple[Image, Floats]:
         """A view of one photo, and rows of box and whether enough of the head shows to count."""
         photo = self.photos[int(rng.integers(len(self.photos)))]
-        subjects = photo.heads
-        if self.decoys and rng.random() < DECOY_SHARE:
-            photo, subjects = self.decoys[int(rng.integers(len(self.decoys)))]
         image = read_image(photo.image)
         size, tile = np.array(image.shape[1::-1]), np.array([width, height])
         boxes = as_boxes(photo.heads * np.tile(size, 2))
         focus, scale = size * rng.random(2), log_uniform(rng, 0.5, 1.6)
-        if len(subjects) and rng.random() < 0.85:
-            head = as_boxes(subjects[rng.integers(len(subjects))] * np.tile(size, 2))[0]
+        if len(boxes) and rng.random() < 0.85:
+            head = boxes[rng.integers(len(boxes))]
             focus, head_px = centres(head), np.sqrt(areas(head)) + 1
             if rng.random() < 0.6:
                 wanted = log_uniform(rng, 9, 1.1 * tile.min())

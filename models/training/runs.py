@@ -16,7 +16,7 @@ from models.design import Design
 from models.errors import GazelineError
 from models.networks.detector import DetectorNet
 from models.networks.gaze import GazeNet
-from models.training.detector import Collages, detector_losses, find_decoys
+from models.training.detector import Collages, detector_losses
 from models.training.export import export_detector, export_gaze, load_detector, load_gaze
 from models.training.features import FeatureCache
 from models.training.gaze_batches import GazeBatches
@@ -39,12 +39,11 @@ def hold_back(labels: Sequence[Label], share: float, out: Path) -> list[Label]:
 def train_heads(
     photos: Sequence[HeadPhoto], out: Path, schedule: Schedule, start: str | None = None
 ) -> Path:
-    """Train a detector, from ImageNet's weights or from the model `start` and its mistakes."""
+    """Train a detector, from ImageNet's weights or from the model `start`."""
     recipe = {"labels": _fingerprint(photos), "start": start and Path(start).name}
     torch.manual_seed(schedule.seed)
     net = load_detector(start) if start else DetectorNet(pretrained=True)
-    collages = Collages(photos, find_decoys(photos, start) if start else ())
-    fit(net, collages, detector_losses, schedule, out / CHECKPOINT, str(recipe))
+    fit(net, Collages(photos), detector_losses, schedule, out / CHECKPOINT, str(recipe))
     export_detector(net, out / MODEL, recipe | asdict(schedule))
     return out / MODEL
 

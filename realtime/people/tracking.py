@@ -13,9 +13,9 @@ from models.boxes import Floats, areas, centres, iou, sizes
 from models.images import Image
 
 WEAK = 0.6  # a known head is followed down to this share of the threshold
-NEW_MARGIN = 0.15  # a video gives a toy many chances to pass for a head, so a new one needs more
+NEW_MARGIN = 0.1  # a video gives a toy many chances to pass for a head, so a new one needs more
 SURE_MARGIN = 0.25  # this far above the threshold, it is believed at first sight
-CONFIRM_S = 0.06  # otherwise it must stay this long
+CONFIRM_S = 0.09  # otherwise it must stay this long
 REACH, REACH_PER_S = 0.9, 2.5  # how far from its path a head may be found, in head sizes
 SIZE_CHANGE = 0.7  # the largest step in a head's size, as a logarithm
 STRANGER = 0.65  # this far apart in colour, two heads are different people
