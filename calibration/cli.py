@@ -4,10 +4,10 @@ import io
 import os
 import sys
 
-from calibration.commands import record, setup, tracker
+from calibration.commands import eyes, record, setup, tracker
 from models.terminal import command_line, run_command
 
-app = command_line("Record eye gaze with ground truth from a Polhemus FASTRAK.")
+app = command_line("Record eye gaze with ground truth from a Polhemus FASTRAK, and learn from it.")
 for command in (
     tracker.monitor,
     tracker.decode,
@@ -16,6 +16,8 @@ for command in (
     setup.rig,
     record.record,
     record.build,
+    eyes.baselines,
+    eyes.fit,
 ):
     app.command()(command)
 

@@ -9,8 +9,8 @@ from calibration.geometry.delay import Delay
 from calibration.geometry.lens import Lens
 from calibration.geometry.pivot import Stylus
 from calibration.geometry.screen import Screen
-from calibration.stored import Document, Stored, replace_text
 from models.errors import GazelineError
+from models.stored import Document, Stored, replace_text
 from models.text import text_of
 
 Step = Lens | Stylus | CameraPose | Screen | Delay

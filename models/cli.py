@@ -10,7 +10,7 @@ from models.commands import evaluate, shared, train
 from models.design import Network
 from models.downloads import download_folder
 from models.errors import GazelineError
-from models.terminal import command_line, run_command
+from models.terminal import aligned_lines, command_line, run_command
 
 app = command_line("Fetch, measure, train and look inside the models.")
 app.add_typer(evaluate.app, name="evaluate")
@@ -27,9 +27,7 @@ def list_models() -> None:
             accuracy = f"{entry['auc']:.3f}/{entry['dist']:.3f}" if "auc" in entry else ""
             licence = entry.get("licence", "")
             rows.append((kind, name, size, state, accuracy, licence, entry["about"]))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(str.ljust, row, widths)).rstrip())
+    print(*aligned_lines(rows), sep="\n")
     print(
         "\nAUC and Dist. are the authors' own, on GazeFollow. Sizes of downloads are approximate.\n"
         f"Downloads go to {download_folder()}; set GAZELINE_MODELS for another folder.\n"

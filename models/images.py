@@ -15,7 +15,11 @@ PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 
 def read_image(path: Path) -> Image:
     # Through NumPy, because cv2.imread fails on Windows paths that are not ASCII.
-    data = np.fromfile(path, np.uint8)
+    return decoded(np.fromfile(path, np.uint8), path)
+
+
+def decoded(data: NDArray[np.uint8], path: Path) -> Image:
+    """The picture in that file's bytes."""
     image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
     if image is None:
         raise GazelineError(f"{path} is not a picture that can be read.")

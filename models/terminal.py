@@ -3,7 +3,8 @@
 import logging
 import os
 import sys
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from models.errors import GazelineError
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     import typer
 
 T = TypeVar("T")
+LOG_EVERY_S = 15
 
 
 def start_logging() -> None:
@@ -28,6 +30,21 @@ def track(items: Iterable[T], description: str, total: int | None = None) -> Ite
     from rich.console import Console
 
     return progress.track(items, description, total, console=Console(stderr=True), transient=True)
+
+
+def track_long(items: Iterable[T], description: str, total: int) -> Iterator[T]:
+    """`track`, for work that is left to run: a log file gets a line now and then."""
+    logged_s = time.monotonic()
+    for done, item in enumerate(track(items, description, total), 1):
+        if not sys.stderr.isatty() and time.monotonic() - logged_s > LOG_EVERY_S:
+            logging.getLogger(__name__).info("%s: %d of %d", description, done, total)
+            logged_s = time.monotonic()
+        yield item
+
+
+def aligned_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def describe(error: Exception) -> str:

@@ -11,7 +11,6 @@ from models import GazelineError
 from models.boxes import as_boxes, iou
 from models.inference.detector import HeadDetector
 from models.inference.gaze import GazeModel
-from models.published import faces
 
 
 def write_graph(path, text):
@@ -138,5 +137,5 @@ def test_a_mediapipe_that_reports_to_google_is_refused_before_any_download(tmp_p
     (tmp_path / "mediapipe-0.10.35.dist-info").mkdir()
     (tmp_path / "mediapipe-0.10.35.dist-info" / "METADATA").write_text("Version: 0.10.35\n")
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(GazelineError, match=f"0.10.35.*mediapipe=={faces.VERSION}"):
+    with pytest.raises(GazelineError, match=r"0.10.35.*mediapipe==0.10.33"):
         HeadDetector("mediapipe")

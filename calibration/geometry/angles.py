@@ -1,15 +1,8 @@
-"""Directions as yaw and pitch, in the camera's axes: x right, y down, z towards the subject."""
+"""A head's roll, in the camera's axes: x right, y down, z towards the subject."""
 
 import math
 
 from calibration.geometry.rigid import Array
-
-
-def yaw_pitch_deg(direction: Array) -> tuple[float, float]:
-    """Zero straight back along the camera's axis; positive to the picture's right, and up."""
-    lateral, up, toward = direction[0], -direction[1], -direction[2]
-    yaw, pitch = math.atan2(lateral, toward), math.atan2(up, math.hypot(lateral, toward))
-    return math.degrees(yaw), math.degrees(pitch)
 
 
 def roll_deg(normal: Array, leftward: Array) -> float:

@@ -8,8 +8,8 @@ from scipy.spatial.transform import Rotation
 
 from calibration.geometry.rigid import Array
 from calibration.settings import Board
-from calibration.stored import Stored
 from models.errors import GazelineError
+from models.eyes.optics import Optics
 from models.images import Image
 
 LEAST_VIEWS = 5
@@ -18,20 +18,11 @@ SEARCH = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_NORMALIZE_IMAGE | cv2.CALIB
 REFINING = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_MAX_ITER, 40, 0.001)
 
 
-class Lens(Stored):
-    size: tuple[int, int]
-    focal_px: tuple[float, float]
-    centre_px: tuple[float, float]
-    distortion: tuple[float, float, float, float, float]  # OpenCV's k1, k2, p1, p2, k3
+class Lens(Optics):
     views: int
     residual_px: float  # RMS
     focal_error_px: float  # standard errors
     centre_error_px: float
-
-    @property
-    def matrix(self) -> Array:
-        (fx, fy), (cx, cy) = self.focal_px, self.centre_px
-        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
 
     def project(self, points_mm: Array) -> Array:
         """Pixels, for points in the camera's axes."""

@@ -5,17 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibration.geometry.rigid import Array, fit_motion, thinness_mm, vector
-from calibration.stored import Stored, Vector
 from models.errors import GazelineError
+from models.eyes.optics import Plane
 
 CORNERS = {"top left": (0, 0), "top right": (1, 0), "bottom right": (1, 1), "bottom left": (0, 1)}
 LEAST_SIDE_MM = 30.0
 
 
-class Screen(Stored):
-    top_left_mm: Vector
-    across_mm: Vector  # to the top right corner
-    down_mm: Vector  # to the bottom left corner
+class Screen(Plane):
     residual_mm: float  # RMS distance of the touches from the rectangle's corners
 
     @property

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Self
 
 from calibration.settings import Settings, checked_name
-from calibration.stored import Document
 from models.errors import GazelineError
+from models.stored import Document
 from realtime.video.address import printable
 
 HEADER, LABELS, SUMMARY, REPORT = "recording.json", "labels.csv", "summary.json", "report.html"
@@ -14,6 +14,7 @@ HEADER, LABELS, SUMMARY, REPORT = "recording.json", "labels.csv", "summary.json"
 class Recording(Document):
     subject: str
     simulated: bool
+    tracker: bool = True  # without one, only the crosses are known
     settings: Settings
 
     @classmethod

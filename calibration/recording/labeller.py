@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from calibration.fastrak.history import History
 from calibration.fastrak.stream import HOLD_S, Stream
-from calibration.geometry.angles import roll_deg, yaw_pitch_deg
+from calibration.geometry.angles import roll_deg
 from calibration.geometry.head import Face, HatPose, Head
 from calibration.geometry.rigid import Array
 from calibration.recording.cadence import Cadence
@@ -14,6 +14,7 @@ from calibration.recording.events import Blank, Chunk, Cross, Event, Frame, Meas
 from calibration.recording.labels import Label
 from calibration.rig import ReadyRig
 from calibration.settings import HAT, Settings
+from models.eyes.optics import yaw_pitch_deg
 
 PATIENCE_S = 5 * HOLD_S  # beyond the longest gap that is bridged; then samples are not coming
 

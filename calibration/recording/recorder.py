@@ -14,8 +14,8 @@ from calibration.recording.labeller import Labeller
 from calibration.recording.labels import Label, as_csv
 from calibration.recording.progress import Progress
 from calibration.settings import FrameSettings
-from calibration.stored import write_through
 from models.images import Image
+from models.stored import write_through
 from realtime.publisher import Publisher
 from realtime.video.sources import Picture
 

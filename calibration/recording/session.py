@@ -5,7 +5,6 @@ import time
 
 from calibration.cues import Cue
 from calibration.display.scene import Gauge, Line, Status
-from calibration.geometry.angles import yaw_pitch_deg
 from calibration.lab import GO, Lab
 from calibration.recording.events import Blank, Checked, Cross, Measured, Redone
 from calibration.recording.labeller import HeadFinder, Sighting
@@ -14,6 +13,7 @@ from calibration.recording.recorder import Recorder
 from calibration.rig import ReadyRig
 from calibration.settings import HAT, Pose
 from calibration.setup.subject import hat_drift_mm, measure_head
+from models.eyes.optics import yaw_pitch_deg
 
 log = logging.getLogger(__name__)
 

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+import zlib
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -10,22 +11,23 @@ import numpy as np
 
 from calibration.simulator import room
 from calibration.simulator.people import People, Truth
+from calibration.simulator.portrait import FINE, Portrait
 from calibration.simulator.space import Matrix
 from models.images import Image
 from realtime.settings import CameraSettings
 from realtime.video.sources import Picture
 
 BUFFERS = 4  # as a camera's driver has; a reader that is further behind loses frames
-SKIN, WHITE, DARK, LIPS = (150, 180, 225), (245, 245, 245), (50, 40, 35), (90, 90, 170)
+SKIN, DARK, LIPS = (150, 180, 225), (50, 40, 35), (90, 90, 170)
 TEXELS = 64  # to a square of the chessboard
-FINE = 16  # OpenCV draws to a sixteenth of a pixel with shift=4
 
 
 class VirtualCamera:
     is_live = True
 
-    def __init__(self, people: People, settings: CameraSettings) -> None:
+    def __init__(self, people: People, settings: CameraSettings, subject: str = "") -> None:
         self._people, self._fps = people, settings.fps
+        self._portrait = Portrait(zlib.crc32(subject.encode()))
         self.size = (settings.width, settings.height)
         self.focal_px, self.centre_px = room.FOCAL * settings.width, room.CENTRE * self.size
         self.truths: list[Truth] = []  # one for each frame delivered
@@ -42,14 +44,16 @@ class VirtualCamera:
             if time.perf_counter() > due_s + BUFFERS / self._fps:
                 continue
             time.sleep(max(exposed_s - time.perf_counter(), 0))
-            image = self.picture(exposed_s)
-            cv2.add(image, self._grain[index % 8 :][: len(image)], image)
+            image = self.grainy(self.picture(exposed_s), index)
             self.truths.append(self._people.truth(exposed_s))
             time.sleep(max(due_s - time.perf_counter(), 0))
             yield Picture(image)
 
     def close(self) -> None:
         """There is no device to release."""
+
+    def grainy(self, image: Image, frame: int) -> Image:
+        return np.asarray(cv2.add(image, self._grain[frame % 8 :][: len(image)], image), np.uint8)
 
     def picture(self, time_s: float) -> Image:
         _, cue, placement = self._people.doing(time_s)
@@ -66,29 +70,23 @@ class VirtualCamera:
             self._draw_subject(image, time_s)
         return image
 
+    def project(self, places: Matrix) -> Matrix:
+        """The pixels of points in the room."""
+        seen = (places - room.CAMERA) @ room.CAMERA_AXES
+        rays = seen[..., :2] / seen[..., 2:]
+        bend = 1 + room.BARREL * (rays**2).sum(-1, keepdims=True)
+        return np.asarray(self.centre_px + self.focal_px * rays * bend)
+
     def _ball(self, image: Image, place: Matrix, radius_mm: float, colour: tuple[int, ...]) -> None:
-        seen = (place - room.CAMERA) @ room.CAMERA_AXES
-        ray = seen[:2] / seen[2]
-        x, y = FINE * (self.centre_px + self.focal_px * ray * (1 + room.BARREL * ray @ ray))
-        radius = round(FINE * self.focal_px * radius_mm / seen[2])
+        x, y = FINE * self.project(place)
+        depth_mm = (place - room.CAMERA) @ room.CAMERA_AXES[:, 2]
+        radius = round(FINE * self.focal_px * radius_mm / depth_mm)
         cv2.circle(image, (round(x), round(y)), radius, colour, -1, cv2.LINE_AA, 4)
 
     def _draw_subject(self, image: Image, time_s: float) -> None:
         neck, axes = self._people.head(time_s)
-        head = [
-            ((0, 45, 0), 90, (110, 70, 40)),
-            ((0, -5, -25), 80, SKIN),
-            ((0, -55, -45), 55, SKIN),
-        ]
-        nose = [((0, -30, -118), 11, (125, 155, 205))]
-        mouth = [((x, -68 + x * x / 90, -98), 5, LIPS) for x in range(-20, 21, 5)]
-        for place, radius, colour in head + nose + mouth:
-            self._ball(image, neck + axes @ place, radius, colour)
-        for side in (-31, 31):
-            eye = neck + axes @ (room.EYE + np.array([side, 0, 0]))
-            sight = self._people.target(time_s) - eye
-            self._ball(image, eye, 12, WHITE)
-            self._ball(image, eye + 10 * sight / np.linalg.norm(sight), 5.5, DARK)
+        target = (self._people.target(time_s) - neck) @ axes
+        self._portrait.draw(image, lambda points: self.project(neck + points @ axes.T), target)
         for station in room.HAT:
             if (receiver := self._people.receiver(station, time_s)[0])[2] < neck[2]:
                 self._ball(image, receiver, 9, DARK)

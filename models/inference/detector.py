@@ -24,6 +24,7 @@ from models.inference.contracts import (
     rehearsal_photos,
 )
 from models.inference.session import Session
+from models.mediapipe_tasks import require_mediapipe
 from models.published import faces
 from models.published.deim import Deim
 
@@ -51,7 +52,7 @@ class HeadDetector:
         file = find_model("heads", model)
         self.size = size
         if file.path.suffix in faces.SUFFIXES:
-            faces.require_mediapipe()
+            require_mediapipe()
             self.session: Session = faces.FaceSession(file, None, "cpu")
             self._contract: HeadContract = faces.Faces()
         else:

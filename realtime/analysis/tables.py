@@ -64,6 +64,21 @@ def read_table(
             yield origin, dict(zip(header, map(from_text, padded), strict=False))
 
 
+def number_in(row: Mapping[str, str], column: str) -> float:
+    """As spreadsheets write them too: with a decimal comma, a true minus or a degree sign."""
+    cell = row[column].replace(",", ".").replace("\N{MINUS SIGN}", "-").removesuffix("°").strip()
+    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?", cell):
+        raise ValueError(f"{column} is {f'{row[column]!r}, not a number' if cell else 'empty'}")
+    return float(cell)
+
+
+def yes_or_no(row: Mapping[str, str], column: str) -> bool:
+    answer = re.sub(r"[.,]0+$", "", row[column].lower())
+    if answer not in ("1", "true", "yes", "0", "false", "no"):
+        raise ValueError(f"{column} is {row[column]!r}, not 1 or 0")
+    return answer in ("1", "true", "yes")
+
+
 SPAN_ALIASES = dict.fromkeys(("start", "onset_s", "begin_s"), "start_s") | dict.fromkeys(
     ("end", "offset_s", "stop_s"), "end_s"
 )

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from calibration.geometry.angles import roll_deg, yaw_pitch_deg
+from calibration.geometry.angles import roll_deg
 from calibration.geometry.delay import fit_delay
 from calibration.geometry.head import Landmarks, fit_hat
 from calibration.geometry.lens import board_points, fit_lens
@@ -16,6 +16,7 @@ from calibration.recording.cadence import Cadence, missing_frames
 from calibration.settings import Board, EyeSettings, Validity
 from calibration.simulator import room
 from models.errors import GazelineError
+from models.eyes.optics import yaw_pitch_deg
 
 seeds = st.integers(0, 2**32 - 1)
 RECEIVERS = np.array([place for place, _ in room.HAT.values()])

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -18,6 +18,7 @@ class Stored(BaseModel):
 
 
 class Document(Stored):
+    called: ClassVar[str] = ""  # in messages, where the class's name will not do
     version: Literal[1] = 1
 
     @classmethod
@@ -31,9 +32,8 @@ class Document(Stored):
                     f"{path} is of version {problem['input']!r}, and this Gazeline reads 1."
                 ) from error
             where = ".".join(map(str, problem["loc"])) or "the file"
-            raise GazelineError(
-                f"{path} is not a {cls.__name__.lower()} file ({where}: {problem['msg']})."
-            ) from error
+            kind = cls.called or f"a {cls.__name__.lower()} file"
+            raise GazelineError(f"{path} is not {kind} ({where}: {problem['msg']}).") from error
 
     def save(self, path: Path) -> None:
         replace_text(path, self.model_dump_json(indent=1) + "\n")

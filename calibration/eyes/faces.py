@@ -1,0 +1,141 @@
+"""Reading each sample's picture: its face, its corrected landmarks and its eye strip."""
+
+import logging
+import time
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from queue import SimpleQueue
+from typing import NamedTuple
+
+import numpy as np
+
+from calibration.eyes.alignment import eye_strip, upper_face_px
+from calibration.eyes.landmarks import Entry, Found, Key, Landmarks, entry_for
+from calibration.eyes.samples import Sample
+from calibration.eyes.sheets import Tile, write_sheets
+from calibration.eyes.threads import WORKERS, in_threads
+from models.boxes import Floats, areas, as_boxes
+from models.data.rows import blame
+from models.errors import GazelineError
+from models.eyes.face import Array, Face
+from models.eyes.landmarker import Landmarker
+from models.images import Image, decoded, image_size
+from models.inference.detector import HeadDetector
+
+log = logging.getLogger(__name__)
+
+DETECTOR_SIZE = 320  # enough for any face whose eyes can be read
+RIVAL = 0.5  # of the largest head's area
+SAME, NEAR = 0.02, 0.2  # between two sets of landmarks, in heights of the upper face
+HEAD_SIDE = 3.2  # in those heights too
+SAVE_EVERY_S = 120
+
+
+class Case(NamedTuple):
+    sample: Sample
+    strip: Image
+    face: Face | None  # None where only a user's landmarks are to be had
+
+
+class Cases(NamedTuple):
+    cases: list[Case]
+    counts: dict[str, int]  # of pictures, by what became of them
+    landmarker_sha256: str
+
+
+class _Reading(NamedTuple):
+    key: Key
+    found: Found
+    entry: Entry
+    case: Case | None
+    is_corrected: bool
+
+
+def read_faces(samples: Sequence[Sample], folder: Path) -> Cases:
+    """Keeps the landmarks in `folder` as it goes, so an interrupted run loses little."""
+    finder = _Finder(folder)
+    landmarks, readings, saved_s = finder.landmarks, [], time.monotonic()
+    try:
+        for reading in in_threads(finder.read, samples, "Reading faces"):
+            readings.append(reading)
+            if time.monotonic() - saved_s > SAVE_EVERY_S:
+                landmarks.save({each.key: each.found for each in readings})
+                saved_s = time.monotonic()
+    finally:
+        landmarks.save({each.key: each.found for each in readings})
+    tiles = [
+        Tile(sample.image, landmarks.entries[key].number, entry.five, "" if mended else found.doubt)
+        for sample, (key, found, entry, _, mended) in zip(samples, readings, strict=True)
+        if entry.use
+    ]
+    write_sheets(folder, tiles)
+    cases = [reading.case for reading in readings if reading.case]
+    doubts = Counter(tile.doubt for tile in tiles if tile.doubt)
+    counts = {"pictures": len(samples), "used": len(cases), "excluded": len(samples) - len(tiles)}
+    counts |= {"corrected": sum(reading.is_corrected for reading in readings), **doubts}
+    if doubts:
+        kinds = ", ".join(f"{count} {doubt}" for doubt, count in doubts.most_common())
+        log.info(
+            "Doubtful: %s. See the sheets in %s, and correct %s.", kinds, folder, landmarks.table
+        )
+    if not cases:
+        raise GazelineError(f"No picture shows a whole face: see the sheets in {folder}.")
+    return Cases(cases, counts, finder.landmarker_sha256)
+
+
+class _Finder:
+    def __init__(self, folder: Path) -> None:
+        self._detector = HeadDetector(device="cpu", threads=1, size=DETECTOR_SIZE)
+        self._landmarkers: SimpleQueue[Landmarker] = SimpleQueue()
+        for _ in range(WORKERS):
+            self._landmarkers.put(landmarker := Landmarker())
+        self.landmarker_sha256 = landmarker.sha256
+        self.landmarks = Landmarks(folder, f"{landmarker.sha256} {self._detector.session.sha256}")
+
+    def read(self, sample: Sample) -> _Reading:
+        with blame(sample.origin):
+            size = image_size(sample.image)  # which refuses a huge one before it is decoded
+            data = np.fromfile(sample.image, np.uint8)
+            image = decoded(data, sample.image)
+        key = self.landmarks.key(sample.image, zlib.crc32(data.data))
+        found = self.landmarks.found.get(key) or self._find(image, size)
+        face, entry = found.face, self.landmarks.entries.get(key) or entry_for(found.face)
+        if entry.five is None or not entry.use:
+            return _Reading(key, found, entry, None, False)
+        is_corrected = not _agrees(face, entry.five, SAME)
+        if not _agrees(face, entry.five, NEAR):  # it was someone else's, or none was found
+            face = self._face(image, _head_around(entry.five, size))
+            face = face if _agrees(face, entry.five, NEAR) else None
+        case = Case(sample, eye_strip(image, entry.five), face)
+        return _Reading(key, found, entry, case, is_corrected)
+
+    def _find(self, image: Image, size: tuple[int, int]) -> Found:
+        """The largest head's face. A picture of a face alone may have no head to be found."""
+        heads = self._detector(image).boxes
+        heads = heads[np.argsort(-areas(heads))]
+        heads = heads[areas(heads) >= RIVAL * areas(heads[:1])]
+        faces = [face for head in heads if (face := self._face(image, head))]
+        if not (face := faces[0] if faces else self._face(image, as_boxes([0, 0, 1, 1])[0])):
+            return Found(None, size, "no_face")
+        return Found(face, size, "two_faces" if faces[1:] else face.flaw() or "")
+
+    def _face(self, image: Image, head: Floats) -> Face | None:
+        landmarker = self._landmarkers.get()
+        try:
+            return landmarker(image, head)
+        finally:
+            self._landmarkers.put(landmarker)
+
+
+def _agrees(face: Face | None, five: Array, within: float) -> bool:
+    if not face:
+        return False
+    apart_px = np.linalg.norm((face.five - five) * face.size, axis=1).max()
+    return bool(apart_px <= within * upper_face_px(five * face.size))
+
+
+def _head_around(five: Array, size: tuple[int, int]) -> Floats:
+    half, eyes = HEAD_SIDE / 2 * upper_face_px(five * size) / np.array(size), five[:2].mean(0)
+    return as_boxes([eyes - half, eyes + half])[0]

@@ -1,0 +1,156 @@
+"""Gazeline's own method: a robust linear fit from head pose and iris position to the gaze."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from calibration.eyes.faces import Case
+from calibration.eyes.folds import Split, tuning_splits
+from calibration.rig import ReadyRig
+from models.eyes.face import CUES, SHAPE_CUES, Array, Face
+from models.eyes.model import EyeModel, Range, Truth, line_of_sight, span_at_unit_depth
+from models.eyes.optics import Optics, Plane, direction_of, yaw_pitch_deg
+
+SHRINKAGES = (0.01, 0.03, 0.1, 0.3)  # of the shape cues, as shares of their variance
+PERSONAL_SHRINKAGE = 0.3
+# A cue that varies less than this, as a head in a chin rest does, is given little weight.
+NOISE = {"head": 0.01, "place": 0.01} | dict.fromkeys(CUES[2:], 0.001)
+ROUNDS, OUTLIER = 5, 2.0  # a residual beyond so many times the median counts for less
+WEAKEST_FIRST: tuple[Truth, ...] = ("crosses", "table", "simulator", "tracker")
+
+
+class Lessons(NamedTuple):
+    """Cases with a face, as arrays. They are made once, and each fit takes a part."""
+
+    cases: list[Case]
+    faces: list[Face]
+    cues: Array  # [n, CUES, 2]
+    outputs: Array  # [n, 2]: what `EyeModel.output` should give
+    has_optics: bool
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], optics: Optics | None = None) -> "Lessons":
+        """A recording's own lens comes before `optics`. Unless all have one, none is used."""
+        cases = [case for case in cases if case.face]
+        faces = [case.face for case in cases if case.face]
+        lenses = [case.sample.rig.lens if case.sample.rig else optics for case in cases]
+        outputs = np.array([case.sample.label for case in cases]).reshape(-1, 2)
+        if cases and cases[0].sample.gives == "angles":
+            lines = direction_of(outputs)
+            for index, lens in enumerate(lenses if all(lenses) else ()):
+                assert lens
+                lines[index] = lens.axes_along(faces[index].place) @ lines[index]
+            outputs = lines[:, :2]
+        cues = np.array([face.cues() for face in faces]).reshape(-1, len(CUES), 2)
+        return cls(cases, faces, cues, outputs, all(lenses))
+
+    def part(self, chosen: Sequence[int] | np.ndarray) -> "Lessons":
+        cases, faces = [self.cases[n] for n in chosen], [self.faces[n] for n in chosen]
+        rows = np.array(chosen, int)
+        return Lessons(cases, faces, self.cues[rows], self.outputs[rows], self.has_optics)
+
+    def estimates(self, model: EyeModel) -> Array:
+        """In the labels' own terms, for every face, however flawed."""
+        outputs = model.output(self.cues)
+        if model.gives == "screen":
+            return outputs
+        rigs = [case.sample.rig if self.has_optics else None for case in self.cases]
+        lines = (
+            line_of_sight(output, face, rig.lens if rig else model.optics)
+            for output, face, rig in zip(outputs, self.faces, rigs, strict=True)
+        )
+        return np.reshape(list(map(yaw_pitch_deg, lines)), (-1, 2))
+
+
+def fit(lessons: Lessons) -> EyeModel:
+    splits = tuning_splits(lessons.cases)
+    cues = _usable(lessons)
+    solutions = [_tuned(cues[..., axis], lessons.outputs[:, axis], splits) for axis in range(2)]
+    sizes = [face.size for face in lessons.faces]
+    return EyeModel(
+        gives=lessons.cases[0].sample.gives,
+        truth=_truth(lessons),
+        size=max(set(sizes), key=sizes.count),
+        **_weights(np.column_stack(solutions)),
+        **_coverage(lessons),
+    )
+
+
+def personalised(model: EyeModel, lessons: Lessons) -> EyeModel:
+    """`model`, moved as far towards one person as a short recording can justify."""
+    cues, misses = _usable(lessons), lessons.outputs - model.output(lessons.cues)
+    shrinkage = np.full(len(CUES), PERSONAL_SHRINKAGE)
+    steps = [_solve(cues[..., axis], misses[:, axis], shrinkage) for axis in range(2)]
+    solution = np.add(np.transpose(steps), [*(model.weights[name] for name in CUES), model.offset])
+    truth = min(model.truth, _truth(lessons), key=WEAKEST_FIRST.index)
+    return model.model_copy(
+        update={"truth": truth, **_weights(solution), **_coverage(lessons, model)}
+    )
+
+
+def with_rig(model: EyeModel, lessons: Lessons, rig: ReadyRig) -> EyeModel:
+    """So that it gives points on that rig's screen. The tracker's distances give faces a size."""
+    to_camera, screen = rig.camera.from_tracker(), rig.screen
+    across, down = to_camera.rotation.apply([screen.across_mm, screen.down_mm]).tolist()
+    corner = to_camera.apply(screen.top_left_mm).tolist()
+    spans_mm = [
+        case.sample.eye_z_mm * span_at_unit_depth(face, case.sample.rig.lens)
+        for case, face in zip(lessons.cases, lessons.faces, strict=True)
+        if case.sample.eye_z_mm and case.sample.rig
+    ]
+    changes = {
+        "size": rig.lens.size,
+        "optics": Optics.model_validate(dict(rig.lens)),
+        "screen": Plane(top_left_mm=corner, across_mm=across, down_mm=down),
+        "span_mm": float(np.median(spans_mm)) if spans_mm else model.span_mm,
+    }
+    return model.model_copy(update=changes)
+
+
+def _usable(lessons: Lessons) -> Array:
+    """With a measured lens, what the face's place does to the angles is known and not learnt."""
+    return lessons.cues * [[name != "place" or not lessons.has_optics] for name in CUES]
+
+
+def _tuned(cues: Array, outputs: Array, splits: list[Split]) -> Array:
+    def error(shrinkage: Array) -> float:
+        fits = ((_solve(cues[a], outputs[a], shrinkage), b) for a, b in splits)
+        return sum(np.abs(cues[b] @ fit[:-1] + fit[-1] - outputs[b]).sum() for fit, b in fits)
+
+    choices = np.outer(SHRINKAGES, [name in SHAPE_CUES for name in CUES])
+    return _solve(cues, outputs, min(choices, key=error))
+
+
+def _solve(cues: Array, outputs: Array, shrinkage: Array) -> Array:
+    """Ridge regression with Huber's loss, for looks that strayed. The last weight is the offset."""
+    design, trust = np.column_stack([cues, np.ones(len(cues))]), np.ones(len(cues))
+    penalty = shrinkage * cues.var(0) + np.square([NOISE[name] for name in CUES])
+    for _ in range(ROUNDS):
+        weighted = design.T * trust / trust.sum()
+        solution = np.linalg.solve(weighted @ design + np.diag([*penalty, 0]), weighted @ outputs)
+        misses = np.abs(design @ solution - outputs) + 1e-9
+        trust = np.minimum(OUTLIER * np.median(misses) / misses, 1)
+    return np.asarray(solution)
+
+
+def _weights(solution: Array) -> dict[str, Any]:
+    *weights, offset = map(tuple, solution.tolist())
+    return {"weights": dict(zip(CUES, weights, strict=True)), "offset": offset}
+
+
+def _coverage(lessons: Lessons, earlier: EyeModel | None = None) -> dict[str, Any]:
+    spans = [face.span_px / face.size[0] for face in lessons.faces]
+    turns, places = (lessons.cues[:, CUES.index(name)] for name in ("head", "place"))
+    ends = [np.percentile(values, [1, 99], axis=0) for values in (turns, places, spans)]
+    if earlier:
+        before = (*([r.low, r.high] for r in (earlier.turns, earlier.places)), earlier.spans)
+        ends = [
+            np.sort([*now, *then], axis=0)[[0, -1]] for now, then in zip(ends, before, strict=True)
+        ]
+    turn, place = (Range(low=low, high=high) for low, high in (end.tolist() for end in ends[:2]))
+    return {"turns": turn, "places": place, "spans": tuple(ends[2].tolist())}
+
+
+def _truth(lessons: Lessons) -> Truth:
+    return min({case.sample.truth for case in lessons.cases}, key=WEAKEST_FIRST.index)

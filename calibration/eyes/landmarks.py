@@ -1,0 +1,143 @@
+"""The landmarks folder: a table that users correct, and the faces that were found, as a cache."""
+
+import os
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from models.data.rows import blame
+from models.errors import GazelineError
+from models.eyes.face import PARTS, Array, Face
+from models.files import written
+from realtime.analysis.tables import number_in, read_table, write_table, yes_or_no
+
+VERSION = 1
+TABLE, CACHE = "landmarks.csv", "faces.npz"
+POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
+COORDINATES = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
+COLUMNS = ("number", "image", "use", "doubt", *COORDINATES, "width", "height", "crc", "version")
+FACE_NUMBERS = len(PARTS) * 6 + 4
+
+
+class Key(NamedTuple):
+    image: str  # from the landmarks folder
+    crc: int  # of the file, so that a picture that was replaced is read anew
+
+
+class Entry(NamedTuple):
+    five: Array | None
+    use: bool = True
+    number: int = 0
+
+
+class Found(NamedTuple):
+    face: Face | None
+    size: tuple[int, int]
+    doubt: str
+
+
+class Landmarks:
+    """A row that is in the table is never changed. `models` names what finds the faces."""
+
+    def __init__(self, folder: Path, models: str) -> None:
+        self.folder, self.table, self._models = folder, folder / TABLE, models
+        self._base = folder.resolve()
+        self.entries = self._read()[0]
+        self.found = self._cached()
+
+    def key(self, image: Path, crc: int) -> Key:
+        try:
+            name = os.path.relpath(image, self._base)
+        except ValueError:  # on another drive
+            name = str(image)
+        return Key(" ".join(Path(name).as_posix().split()), crc)  # as `read_table` gives it back
+
+    def save(self, found: Mapping[Key, Found]) -> None:
+        """Adds to the files. The table is read again first, as it may have been edited since."""
+        self.entries, rows = self._read()
+        number = max((entry.number for entry in self.entries.values()), default=0)
+        new = [key for key in found if key not in self.entries]
+        for number, key in enumerate(new, number + 1):  # noqa: B020
+            face, size, doubt = found[key]
+            self.entries[key] = entry = entry_for(face)._replace(number=number)
+            points = [""] * len(COORDINATES) if entry.five is None else entry.five.ravel().tolist()
+            cells = [number, key.image, 1, doubt, *points, *size, key.crc, VERSION]
+            rows.append(dict(zip(COLUMNS, cells, strict=True)))
+        if new:
+            with written(self.table) as draft:
+                write_table(draft, list(rows[0] | rows[-1]), _filled(rows))
+        if found.keys() - self.found.keys():
+            self.found |= found
+            self._cache()
+
+    def _read(self) -> tuple[dict[Key, Entry], list[dict[str, object]]]:
+        entries: dict[Key, Entry] = {}
+        rows: list[dict[str, object]] = []
+        for origin, row in read_table(self.table, COLUMNS, {}) if self.table.exists() else ():
+            with blame(origin):
+                if number_in(row, "version") != VERSION:
+                    raise GazelineError(
+                        f"it is of version {row['version']}, and this Gazeline reads 1"
+                    )
+                key = Key(row["image"], int(number_in(row, "crc")))
+                entries[key] = entry = _entry(row)
+            points = [] if entry.five is None else entry.five.ravel().tolist()
+            rows.append({**row, **dict(zip(COORDINATES, points, strict=False))})
+        return entries, rows
+
+    def _cached(self) -> dict[Key, Found]:
+        with (
+            suppress(OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile),
+            np.load(self.folder / CACHE) as cache,
+        ):
+            if cache["made_by"].tolist() == [str(VERSION), self._models]:
+                keys = map(Key, cache["images"].tolist(), cache["crcs"].tolist())
+                found = map(_unpacked, cache["faces"], cache["doubts"].tolist())
+                return dict(zip(keys, found, strict=True))
+        return {}
+
+    def _cache(self) -> None:
+        with written(self.folder / CACHE) as draft:
+            np.savez(
+                draft,
+                made_by=[str(VERSION), self._models],
+                images=[key.image for key in self.found],
+                crcs=[key.crc for key in self.found],
+                faces=[_packed(found) for found in self.found.values()],
+                doubts=[found.doubt for found in self.found.values()],
+            )
+
+
+def entry_for(face: Face | None) -> Entry:
+    """Rounded as the table is, so that a second run gives what the first did."""
+    return Entry(face.five.round(4) if face else None)
+
+
+def _entry(row: Mapping[str, str]) -> Entry:
+    five = None
+    if any(row[name] for name in COORDINATES):
+        five = np.reshape([number_in(row, name) for name in COORDINATES], (5, 2))
+        if (np.abs(five - 0.5) > 1.5).any():
+            raise ValueError("landmarks are fractions: divide pixels by the width or the height")
+    return Entry(five, yes_or_no(row, "use"), int(number_in(row, "number")))
+
+
+def _filled(rows: list[dict[str, object]]) -> list[list[object]]:
+    """With the columns that a user has added, too."""
+    return [[row.get(name, "") for name in rows[0] | rows[-1]] for row in rows]
+
+
+def _packed(found: Found) -> Array:
+    face = found.face
+    numbers = [*face.parts.flat, face.blink, face.doubt] if face else [np.nan] * (FACE_NUMBERS - 2)
+    return np.array([*numbers, *found.size])
+
+
+def _unpacked(numbers: Array, doubt: str) -> Found:
+    size = int(numbers[-2]), int(numbers[-1])
+    face = Face(numbers[:-4].reshape(-1, 2, 3), size, *numbers[-4:-2].tolist())
+    return Found(None if np.isnan(face.blink) else face, size, doubt)

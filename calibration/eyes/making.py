@@ -1,0 +1,114 @@
+"""What `fit` does: choose the pictures, fit, say how good it is, and save."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from calibration.eyes.faces import Cases
+from calibration.eyes.fitting import Lessons, fit, personalised, with_rig
+from calibration.eyes.folds import LEAST_TRAINED, groups_of, splits_by
+from calibration.eyes.scores import scores_of
+from calibration.rig import ReadyRig
+from models.errors import GazelineError
+from models.eyes.model import EyeModel
+
+log = logging.getLogger(__name__)
+
+CHECKS = 10  # folds
+LEAST_CORRELATION = 0.5
+AXES = {"angles": ("yaw_deg", "pitch_deg"), "screen": ("screen_x", "screen_y")}
+TRUTHS = {
+    "tracker": "It learnt from a tracker's angles.",
+    "simulator": "Not tracker-verified: it learnt from the simulator, and is not for real people.",
+    "table": "Not tracker-verified: it learnt from a table's angles.",
+    "crosses": "Not tracker-verified: it learnt from the crosses alone.",
+}
+
+
+def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> EyeModel:
+    """With `base`, that model is made personal. `rig` is the one that it will be used on."""
+    cases = [case for case in found.cases if case.face and not case.face.flaw()]
+    if len(cases) < LEAST_TRAINED:
+        flaws = Counter(case.face.flaw() if case.face else "no_face" for case in found.cases)
+        causes = ", ".join(f"{count} {flaw}" for flaw, count in flaws.most_common() if flaw)
+        raise GazelineError(
+            f"The eyes can be read in {len(cases)} pictures, and a fit needs {LEAST_TRAINED}"
+            + (f" ({causes})." if causes else ".")
+        )
+    if (np.ptp([case.sample.label for case in cases], axis=0) == 0).any():
+        raise GazelineError("A fit needs looks that differ both sideways, and up and down.")
+    newest = max((case.sample for case in cases), key=lambda sample: sample.recorded_s)
+    if rig and newest.gives == "screen":
+        raise GazelineError("--rig is for angles, and this recording has only the crosses.")
+    rig = rig or newest.rig
+    if base and base.gives != newest.gives:
+        raise GazelineError(f"That model gives {base.gives}, and these pictures {newest.gives}.")
+    if base and not base.optics:  # its weights stand for a camera that was not measured
+        cases, rig = [c._replace(sample=c.sample._replace(rig=None)) for c in cases], None
+    lessons = Lessons.of(cases, rig.lens if rig else base.optics if base else None)
+
+    def made_from(part: Lessons) -> EyeModel:
+        model = personalised(base, part) if base else fit(part)
+        return with_rig(model, part, rig) if rig and part.has_optics else model
+
+    model = made_from(lessons)
+    unmeasured = (case.face.size for case in cases if case.face and not case.sample.rig)
+    if odd := next((size for size in unmeasured if not model.has_shape(size)), None):
+        cause = "A model is for one camera, and these are {} x {} and {} x {}.".format(
+            *model.size, *odd
+        )
+        if model.optics or model.gives == "screen":
+            raise GazelineError(cause)
+        log.warning(cause)
+    about = {
+        "landmarker_sha256": found.landmarker_sha256,
+        "subjects": len({case.sample.subject for case in cases}),
+        "pictures": len(cases),
+        "personalised": int(base is not None),
+    }
+    return model.model_copy(update={"about": about | _checked(lessons, made_from)})
+
+
+def describe_model(model: EyeModel) -> list[str]:
+    about, (x, y) = model.about, AXES[model.gives]
+    gives = {"angles": "yaw and pitch", "screen": "points on the screen"}[model.gives]
+    lines = [
+        f"Fitted on {about['pictures']} pictures of {about['subjects']} subject(s). "
+        f"It gives {gives}{', and points on the screen' * bool(model.screen)}.",
+        TRUTHS[model.truth],
+    ]
+    if "held_out" in about:
+        form = (
+            "{:.2f}° of yaw, {:.2f}° of pitch"
+            if model.gives == "angles"
+            else ("{:.1%} of the screen's width, {:.1%} of its height")
+        )
+        error = form.format(about[f"mae_{x}"], about[f"mae_{y}"])
+        lines.append(f"Mean error on {about['held_out']} left out of the fit: {error}.")
+        if min(float(about[f"pcc_{axis}"] or 0) for axis in (x, y)) < LEAST_CORRELATION:
+            lines.append("That is little better than a guess. Check the light, and the labels.")
+    return lines
+
+
+def save_model(model: EyeModel, path: Path) -> None:
+    """A model that it replaces is kept beside it."""
+    if path.exists():
+        EyeModel.load(path).save(path.with_name(f"{path.name}.previous"))
+    model.save(path)
+
+
+def _checked(lessons: Lessons, made_from: Callable[[Lessons], EyeModel]) -> dict[str, Any]:
+    kind, groups = groups_of(lessons.cases)
+    estimates = np.full_like(lessons.outputs, np.nan)
+    for known, held in splits_by(groups, CHECKS):
+        if len(known) >= LEAST_TRAINED:
+            estimates[held] = lessons.part(held).estimates(made_from(lessons.part(known)))
+    if not (tested := ~np.isnan(estimates[:, 0])).any():
+        return {}
+    labels = np.array([case.sample.label for case in lessons.cases])[tested]
+    axes, estimates = AXES[lessons.cases[0].sample.gives], estimates[tested]
+    return {"held_out": kind} | scores_of(estimates, labels, axes)
