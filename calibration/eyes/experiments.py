@@ -67,6 +67,7 @@ class Experiments:
         self.poses = np.array([case.sample.pose for case in cases])
         self._lessons = Lessons.of(cases)
         self._has_face = np.array([case.face is not None for case in cases])
+        self._is_readable = np.array([case.is_readable for case in cases])
 
     def leave_one_out(self) -> Predictions:
         splits = [(self.subjects != name, self.subjects == name) for name in names(self.subjects)]
@@ -101,7 +102,8 @@ class Experiments:
                 continue
             trials = []
             for sitting in evenly(names(sittings[own]), MOST_SITTINGS):
-                short, rest = self._part(own & (sittings == sitting)), own & (sittings != sitting)
+                short = self._part(own & (sittings == sitting) & self._is_readable)
+                rest = own & (sittings != sitting)
                 if len(short.cases) >= LEAST_TRAINED:
                     short = short.part(spread(len(short.cases), PERSONAL_FRAMES))
                     frames.append(len(short.cases))
@@ -145,7 +147,11 @@ class Experiments:
         return self._lessons.part(np.flatnonzero(mask[self._has_face]))
 
     def _fit(self, mask: Mask) -> EyeModel | None:
-        lessons = self._part(mask)
+        lessons = self._part(mask & self._is_readable)
+        if (
+            len(lessons.cases) < LEAST_TRAINED
+        ):  # it is better to learn from flawed faces than not at all
+            lessons = self._part(mask)
         return fit(lessons) if len(lessons.cases) >= LEAST_TRAINED else None
 
 

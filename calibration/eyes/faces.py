@@ -38,6 +38,10 @@ class Case(NamedTuple):
     strip: Image
     face: Face | None  # None where only a user's landmarks are to be had
 
+    @property
+    def is_readable(self) -> bool:
+        return self.face is not None and not self.face.flaw()
+
 
 class Cases(NamedTuple):
     cases: list[Case]

@@ -6,17 +6,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibration.eyes.faces import Case
-from calibration.eyes.folds import Split, tuning_splits
 from calibration.rig import ReadyRig
-from models.eyes.face import CUES, SHAPE_CUES, Array, Face
+from models.eyes.face import CUES, Array, Face
 from models.eyes.model import EyeModel, Range, Truth, line_of_sight, span_at_unit_depth
 from models.eyes.optics import Optics, Plane, direction_of, yaw_pitch_deg
 
-SHRINKAGES = (0.01, 0.03, 0.1, 0.3)  # of the shape cues, as shares of their variance
-PERSONAL_SHRINKAGE = 0.3
-# A cue that varies less than this, as a head in a chin rest does, is given little weight.
-NOISE = {"head": 0.01, "place": 0.01} | dict.fromkeys(CUES[2:], 0.001)
-ROUNDS, OUTLIER = 5, 2.0  # a residual beyond so many times the median counts for less
+# A cue gets weight once it varies by more than this, which it may for other causes than the gaze:
+# another seat, face or expression. The doubt that this stands for fades as more looks are seen.
+STRAY = {
+    "head": 0.1,
+    "place": 0.05,
+    "iris": 0.003,
+    "pupil": 0.003,
+    "inner": 0.01,
+    "upper": 0.05,
+    "lower": 0.01,
+    "cheek": 0.015,
+    "mouth": 0.05,
+}
+DOUBT_LOOKS = 12
+PERSONAL_DOUBT_LOOKS, OFFSET_DOUBT_LOOKS, LEAST_PERSONAL_STRAY = 50, 16, 0.01
+ROUNDS, OUTLIER = 5, 4.0  # a residual beyond so many times the median counts for less
 WEAKEST_FIRST: tuple[Truth, ...] = ("crosses", "table", "simulator", "tracker")
 
 
@@ -64,25 +74,23 @@ class Lessons(NamedTuple):
 
 
 def fit(lessons: Lessons) -> EyeModel:
-    splits = tuning_splits(lessons.cases)
-    cues = _usable(lessons)
-    solutions = [_tuned(cues[..., axis], lessons.outputs[:, axis], splits) for axis in range(2)]
+    doubts = np.append(DOUBT_LOOKS * np.square([STRAY[name] for name in CUES]), 0)
     sizes = [face.size for face in lessons.faces]
     return EyeModel(
         gives=lessons.cases[0].sample.gives,
         truth=_truth(lessons),
         size=max(set(sizes), key=sizes.count),
-        **_weights(np.column_stack(solutions)),
+        **_weights(_solve(lessons, lessons.outputs, doubts)),
         **_coverage(lessons),
     )
 
 
 def personalised(model: EyeModel, lessons: Lessons) -> EyeModel:
     """`model`, moved as far towards one person as a short recording can justify."""
-    cues, misses = _usable(lessons), lessons.outputs - model.output(lessons.cues)
-    shrinkage = np.full(len(CUES), PERSONAL_SHRINKAGE)
-    steps = [_solve(cues[..., axis], misses[:, axis], shrinkage) for axis in range(2)]
-    solution = np.add(np.transpose(steps), [*(model.weights[name] for name in CUES), model.offset])
+    stray = np.maximum([STRAY[name] for name in CUES], LEAST_PERSONAL_STRAY)
+    doubts = np.append(PERSONAL_DOUBT_LOOKS * stray**2, OFFSET_DOUBT_LOOKS)
+    solution = np.array([*(model.weights[name] for name in CUES), model.offset])
+    solution += _solve(lessons, lessons.outputs - model.output(lessons.cues), doubts)
     truth = min(model.truth, _truth(lessons), key=WEAKEST_FIRST.index)
     return model.model_copy(
         update={"truth": truth, **_weights(solution), **_coverage(lessons, model)}
@@ -108,30 +116,27 @@ def with_rig(model: EyeModel, lessons: Lessons, rig: ReadyRig) -> EyeModel:
     return model.model_copy(update=changes)
 
 
-def _usable(lessons: Lessons) -> Array:
-    """With a measured lens, what the face's place does to the angles is known and not learnt."""
-    return lessons.cues * [[name != "place" or not lessons.has_optics] for name in CUES]
+def _solve(lessons: Lessons, outputs: Array, doubts: Array) -> Array:
+    """Ridge regression with Huber's loss, for looks that strayed: the weights, then the offset.
 
-
-def _tuned(cues: Array, outputs: Array, splits: list[Split]) -> Array:
-    def error(shrinkage: Array) -> float:
-        fits = ((_solve(cues[a], outputs[a], shrinkage), b) for a, b in splits)
-        return sum(np.abs(cues[b] @ fit[:-1] + fit[-1] - outputs[b]).sum() for fit, b in fits)
-
-    choices = np.outer(SHRINKAGES, [name in SHAPE_CUES for name in CUES])
-    return _solve(cues, outputs, min(choices, key=error))
-
-
-def _solve(cues: Array, outputs: Array, shrinkage: Array) -> Array:
-    """Ridge regression with Huber's loss, for looks that strayed. The last weight is the offset."""
-    design, trust = np.column_stack([cues, np.ones(len(cues))]), np.ones(len(cues))
-    penalty = shrinkage * cues.var(0) + np.square([NOISE[name] for name in CUES])
-    for _ in range(ROUNDS):
-        weighted = design.T * trust / trust.sum()
-        solution = np.linalg.solve(weighted @ design + np.diag([*penalty, 0]), weighted @ outputs)
-        misses = np.abs(design @ solution - outputs) + 1e-9
-        trust = np.minimum(OUTLIER * np.median(misses) / misses, 1)
-    return np.asarray(solution)
+    `doubts` are the penalties of those, for a single look. The frames of one look tell little more
+    than one of them does.
+    """
+    samples = [case.sample for case in lessons.cases]
+    looks = len({(s.subject, s.sitting, s.pose, s.target or s.label) for s in samples})
+    # With a measured lens, what the face's place does to the angles is known and not learnt.
+    cues = lessons.cues * [[name != "place" or not lessons.has_optics] for name in CUES]
+    solutions = []
+    for columns, wanted in zip(np.moveaxis(cues, 2, 0), outputs.T, strict=True):
+        middle, trust = columns.mean(0), np.ones(len(wanted))
+        design = np.column_stack([columns - middle, trust])
+        for _ in range(ROUNDS):
+            weighted = design.T * trust / trust.sum()
+            found = np.linalg.solve(weighted @ design + np.diag(doubts / looks), weighted @ wanted)
+            misses = np.abs(design @ found - wanted) + 1e-9
+            trust = np.minimum(OUTLIER * np.median(misses) / misses, 1)
+        solutions.append([*found[:-1], found[-1] - middle @ found[:-1]])
+    return np.transpose(solutions)
 
 
 def _weights(solution: Array) -> dict[str, Any]:

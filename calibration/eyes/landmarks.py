@@ -20,7 +20,7 @@ TABLE, CACHE = "landmarks.csv", "faces.npz"
 POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 COORDINATES = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
 COLUMNS = ("number", "image", "use", "doubt", *COORDINATES, "width", "height", "crc", "version")
-FACE_NUMBERS = len(PARTS) * 6 + 4
+MESH, MEASURES = 6 * len(PARTS), 3  # the numbers of a face
 
 
 class Key(NamedTuple):
@@ -133,11 +133,11 @@ def _filled(rows: list[dict[str, object]]) -> list[list[object]]:
 
 def _packed(found: Found) -> Array:
     face = found.face
-    numbers = [*face.parts.flat, face.blink, face.doubt] if face else [np.nan] * (FACE_NUMBERS - 2)
+    numbers = [*face.parts.flat, *face[2:]] if face else [np.nan] * (MESH + MEASURES)
     return np.array([*numbers, *found.size])
 
 
 def _unpacked(numbers: Array, doubt: str) -> Found:
     size = int(numbers[-2]), int(numbers[-1])
-    face = Face(numbers[:-4].reshape(-1, 2, 3), size, *numbers[-4:-2].tolist())
+    face = Face(numbers[:MESH].reshape(-1, 2, 3), size, *numbers[MESH:-2].tolist())
     return Found(None if np.isnan(face.blink) else face, size, doubt)

@@ -31,7 +31,7 @@ TRUTHS = {
 
 def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> EyeModel:
     """With `base`, that model is made personal. `rig` is the one that it will be used on."""
-    cases = [case for case in found.cases if case.face and not case.face.flaw()]
+    cases = [case for case in found.cases if case.is_readable]
     if len(cases) < LEAST_TRAINED:
         flaws = Counter(case.face.flaw() if case.face else "no_face" for case in found.cases)
         causes = ", ".join(f"{count} {flaw}" for flaw, count in flaws.most_common() if flaw)

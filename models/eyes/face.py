@@ -17,7 +17,6 @@ PARTS = {
     "inner": ((133,), (362,)),
     "upper": ((158, 159, 160), (385, 386, 387)),
     "lower": ((153, 145, 144), (380, 374, 373)),
-    "brow": ((105, 66), (334, 296)),
     "cheek": ((117, 118, 119), (346, 347, 348)),
     "mouth": ((61,), (291,)),
     "temple": ((234, 127), (454, 356)),
@@ -26,20 +25,21 @@ PARTS = {
     "nose": ((1, 4),) * 2,
 }
 ROW = {name: row for row, name in enumerate(PARTS)}
-# These show where the eyeballs lie behind the lids, but also how the person is built.
-SHAPE_CUES = ("inner", "upper", "lower", "brow", "cheek", "mouth")
-CUES = ("head", "place", "iris", *SHAPE_CUES)
+SHAPE_CUES = ("inner", "upper", "lower", "cheek", "mouth")  # they show where the eyeballs lie
+CUES = ("head", "place", "iris", "pupil", *SHAPE_CUES)
+DEPTH = 0.08  # of an eyeball's centre behind the middle of the eye's corners, in spans
 
-LEAST_SPAN_PX = 32
+LEAST_SPAN_PX = 30
 MOST_TURN_DEG = 50
-MOST_BLINK, MOST_DOUBT = 0.42, 0.05
+MOST_BLINK, MOST_DOUBT = 0.42, 0.04
 
 
 class Face(NamedTuple):
     parts: Array  # [part, side, 3] in pixels: x right, y down, z away from the camera
     size: tuple[int, int]  # of the picture
     blink: float  # from 0 to 1, of the eye that is more closed
-    doubt: float  # how far apart its two readings are, in spans
+    doubt: float = 0.0  # how far apart its two readings are, in spans
+    dark_shift: float = 0.0  # of the irises, by the picture itself
 
     def part(self, name: str) -> Array:
         return np.asarray(self.parts[ROW[name]])
@@ -81,8 +81,11 @@ class Face(NamedTuple):
         An iris lies from its eyeball's centre along the line of sight, and that centre lies behind
         the eye's corners along the head's normal. So the line's x and y are linear in these.
         """
-        middles = self.parts[[ROW[name] for name in CUES[2:]], :, :2].mean(1)
-        return np.vstack([self.normal[:2], self.place, (middles - self.centre_px) / self.span_px])
+        middles = self.parts[[ROW[name] for name in ("iris", *SHAPE_CUES)], :, :2].mean(1)
+        (x, y), *shape = (middles - self.centre_px) / self.span_px
+        head = self.normal[:2]
+        x += DEPTH * head[0]  # up and down, the landmarker's corners go with the iris
+        return np.vstack([head, self.place, (x, y), (x + self.dark_shift, 0), *shape])
 
     def flaw(self) -> Flaw | None:
         """Why no model could read these eyes."""

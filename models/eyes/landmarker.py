@@ -10,6 +10,7 @@ from models.boxes import Box, Floats
 from models.catalogue import find_model
 from models.errors import GazelineError
 from models.eyes.face import PARTS, Array, Face
+from models.eyes.pupil import dark_shift
 from models.files import sha256_of
 from models.images import Image, warp
 from models.mediapipe_tasks import Task, require_mediapipe
@@ -60,11 +61,13 @@ class Landmarker:
             return None
         readings = np.stack([plain[0], mirrored[0][:, ::-1] * [-1, 1, 1] + [CROP_PX, 0, 0]])
         readings = (readings - [*shift, 0]) / scale
-        face = Face(readings.mean(0), size, (plain[1] + mirrored[1]) / 2, 0.0)
+        face = Face(readings.mean(0), size, (plain[1] + mirrored[1]) / 2)
         if (face.centre_px < low).any() or (face.centre_px > high).any():
             return None  # a neighbour's
         apart_px = np.linalg.norm(np.diff(readings[..., :2], axis=0), axis=-1).mean()
-        return face._replace(doubt=float(apart_px / face.span_px))
+        return face._replace(
+            doubt=float(apart_px / face.span_px), dark_shift=dark_shift(image, face)
+        )
 
 
 def _read(task: Task, crop: Image) -> tuple[Array, float] | None:
