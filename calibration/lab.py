@@ -38,7 +38,7 @@ GO = " "
 
 
 class Lab:
-    """With no `stations` there is no tracker, and no screen for a subject."""
+    """With no `stations` there is no tracker, and unless `crosses` no screen for a subject."""
 
     def __init__(
         self,
@@ -46,6 +46,7 @@ class Lab:
         stations: tuple[int, ...],
         window: bool,
         virtual: VirtualLab | None = None,
+        crosses: bool = False,
     ) -> None:
         self.settings, self.stations, self.virtual = settings, stations, virtual
         self.history = History()
@@ -54,7 +55,7 @@ class Lab:
         self.marks: list[Point] = []  # on the preview, in fractions
         self.on_arrival: Callable[[bytes | Picture, float], None] | None = None
         self.status: Callable[[], Status] = lambda: Status(tuple(self.health()))
-        self._window = window
+        self._window, self._has_screen = window, crosses or bool(stations)
         self._display: Worker | None = None
         self._arrivals: SimpleQueue[Arrival] = SimpleQueue()
         self._cue, self._cued_s = Cue("wait"), 0.0
@@ -65,7 +66,7 @@ class Lab:
         settings, virtual = self.settings, self.virtual
         with ExitStack() as stack:
             if self._window:
-                arguments = settings.display, bool(self.stations)
+                arguments = settings.display, self._has_screen
                 self._display = Worker("windows", *arguments, package="calibration.display")
                 stack.callback(self._display.stop)
             if self.stations:
@@ -96,7 +97,7 @@ class Lab:
         self._keys = ""
         self.ask(cue)
         while not (key := self.key(GO + keys)):
-            if self.history.pressed_s > self._cued_s:
+            if self.history.pressed_s > self._cued_s or self._virtual_space():
                 return GO
             self.poll()
         return key
@@ -158,6 +159,12 @@ class Lab:
             raise GazelineError(f"Camera {printable(self.settings.source)} stopped delivering.")
         if self._display:
             self._tend(self._display)
+
+    def _virtual_space(self) -> bool:
+        """With no stylus, the virtual operator uses the keyboard."""
+        return bool(
+            self.virtual and not self.stations and self.virtual.people.pressing(time.perf_counter())
+        )
 
     def _take(self, arrival: Arrival) -> None:
         item, self._now_s = arrival

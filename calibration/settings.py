@@ -147,7 +147,14 @@ class Settings(Section):
     frames: FrameSettings = FrameSettings()
 
 
-REHEARSAL = Settings(protocol=Protocol(seconds=1.0, loops=1))
+def default_settings(tracker: bool, simulate: bool) -> Settings:
+    """With no tracker: a short protocol, for a webcam at the size that `gazeline run` asks for."""
+    values: dict[str, Any] = {"protocol": {"seconds": 1.0, "loops": 1}} if simulate else {}
+    if not tracker:
+        poses = [{"name": "frontal", "yaw_deg": 0}, {"name": "free"}]
+        short = {"camera": {"height": 720}, "protocol": {"loops": 2, "poses": poses}}
+        values = _merged(short | {"validity": {"settle_s": 0.7}}, values)  # no delay is taken off
+    return Settings.model_validate(values)
 
 
 def load_settings(config: Path | None, base: Settings | None = None, **options: Any) -> Settings:

@@ -32,6 +32,8 @@ class Finding(NamedTuple):
 def examine(settings: Settings) -> Iterator[Finding]:
     yield _tried("runtime", _runtime)
     yield _tried("models", lambda: _models(settings))
+    if settings.eye_model:
+        yield _tried("eye model", partial(_eye_model, settings.eye_model))
     yield from _gpu()
     yield _tried("stream", lambda: _port(settings))
     yield (memory := _tried("shared memory", _shared_memory))
@@ -66,6 +68,12 @@ def _models(settings: Settings) -> str:
 
     warm_up(follower := load_follower(settings))
     return f"{settings.model} and detector {settings.detector} run on {follower.provider}"
+
+
+def _eye_model(path: str) -> str:
+    from models.eyes.reader import EyeReader
+
+    return "it loads, and is for pictures of {} x {}".format(*EyeReader(path).model.size)
 
 
 def _gpu() -> Iterator[Finding]:

@@ -68,6 +68,7 @@ class Settings(Section):
     name: Annotated[tuple[PublicName, ...], Several] = ()
     model: str = "builtin"
     detector: str = "builtin"
+    eye_model: str | None = None
     device: Device = "auto"
     threads: int = Field(0, ge=0, le=256)
     bind: str = DEFAULT_ADDRESS
@@ -132,6 +133,7 @@ def _read(config: str | Path) -> dict[str, Any]:
     is_path = {
         "model": settings.model not in catalogue()["gaze"],
         "detector": settings.detector not in catalogue()["heads"],
+        "eye_model": settings.eye_model is not None,
         "regions": settings.regions is not None,
         "keys": settings.keys is not None,
         "record": settings.record is not None,

@@ -58,6 +58,12 @@ class Person:
     target: Target  # in this frame alone
     heatmap: Heatmap | None = field(default=None, repr=False)  # spans the picture and sums to 1
     look: CurrentLook | None = None  # the debounced target, as events have it
+    # With an eye model: "ok", or why the three values below are None.
+    eye_state: str | None = None
+    yaw_deg: float | None = None  # positive to the picture's right
+    pitch_deg: float | None = None  # positive up
+    screen_point: tuple[float, float] | None = None  # in fractions of the screen
+    tracker_verified: bool | None = None  # whether that model learnt from a tracker
 
 
 class Message(NamedTuple):
@@ -104,6 +110,16 @@ def person_fields(person: Person) -> dict[str, Any]:
         "in_frame": round(person.in_frame, 3),
         "target": target_fields(person.target),
         "look": look._asdict() | {"duration_s": round(look.duration_s, 3)} if look else None,
+    } | (_eye_fields(person) if person.eye_state else {})
+
+
+def _eye_fields(person: Person) -> dict[str, Any]:
+    return {
+        "eye_state": person.eye_state,
+        "yaw_deg": person.yaw_deg and round(person.yaw_deg, 2),
+        "pitch_deg": person.pitch_deg and round(person.pitch_deg, 2),
+        "screen_point": person.screen_point and [round(x, 4) for x in person.screen_point],
+        "tracker_verified": person.tracker_verified,
     }
 
 
@@ -118,6 +134,11 @@ def person_from(fields: Mapping[str, Any], heatmap: Heatmap | None) -> Person:
         target_from(fields["target"]),
         heatmap,
         CurrentLook(look["kind"], look["name"], look["duration_s"]) if look else None,
+        fields.get("eye_state"),
+        fields.get("yaw_deg"),
+        fields.get("pitch_deg"),
+        (point := fields.get("screen_point")) and tuple(point),
+        fields.get("tracker_verified"),
     )
 
 

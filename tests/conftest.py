@@ -1,3 +1,4 @@
+import ctypes
 import json
 import os
 import socket
@@ -35,6 +36,21 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the reference photos and clips are not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def landmarker(request):
+    """MediaPipe's real model, which the commands under test then find too."""
+    try:
+        mediapipe = pytest.importorskip("mediapipe")
+        ctypes.CDLL(str(next(Path(mediapipe.__file__).parent.rglob("libmediapipe.*"))))
+    except OSError as error:
+        pytest.skip(f"MediaPipe cannot start: {error}")
+    with pytest.MonkeyPatch.context() as patch:
+        if "GAZELINE_FACE_LANDMARKER" not in os.environ:
+            path = request.getfixturevalue("shared") / "teachers" / "face_landmarker.task"
+            patch.setenv("GAZELINE_FACE_LANDMARKER", str(path))
+        yield Path(os.environ["GAZELINE_FACE_LANDMARKER"])
 
 
 @pytest.fixture

@@ -125,10 +125,8 @@ def test_evaluate_takes_a_published_file(tmp_path, labels):
     assert result.returncode == 0 and "g.onnx" in result.stdout, result.stderr
 
 
-def test_mediapipe_finds_a_face_and_grows_it_to_the_head(shared, scene):
-    if not importlib.util.find_spec("mediapipe"):
-        pytest.skip("MediaPipe is not installed")
-    detector = HeadDetector(shared / "teachers" / "face_landmarker.task")
+def test_mediapipe_finds_a_face_and_grows_it_to_the_head(landmarker, scene):
+    detector = HeadDetector(landmarker)
     boxes, _ = detector(scene[:, 512:], 0.5)
     assert len(boxes) == 1 and iou(boxes, as_boxes([0.3, 0.03, 0.6, 0.37]))[0, 0] > 0.6
 

@@ -1,7 +1,7 @@
 """`record` and `build`: a subject's recording, and its labels."""
 
 import logging
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,6 +23,7 @@ from models.terminal import describe
 from realtime.commands import options
 
 if TYPE_CHECKING:
+    from calibration.recording.eye_check import EyeCheck
     from calibration.recording.folder import Recording
     from calibration.recording.progress import Progress
 
@@ -45,6 +46,10 @@ def record(
     redo: Annotated[
         list[str] | None, typer.Option(metavar="POSE", help="With --resume: record it again.")
     ] = None,
+    tracker: Annotated[
+        bool | None, typer.Option(help="Without one, frames are labelled with the crosses alone.")
+    ] = None,
+    eye_model: options.EyeModel = None,
     simulate: Simulate = False,
     fault: Faults = None,
     window: Window = True,
@@ -53,7 +58,7 @@ def record(
     from calibration.recording.folder import Recording, runs_in, subject_folder
     from calibration.recording.live import record_run
     from calibration.rig import Rig
-    from calibration.settings import HAT, REHEARSAL, STYLUS, load_settings
+    from calibration.settings import HAT, STYLUS, default_settings, load_settings
     from calibration.simulator.score import save_truth
     from calibration.simulator.virtual_lab import exact_rig
     from realtime.sockets import Access
@@ -64,9 +69,12 @@ def record(
     if redo and not resume:
         raise GazelineError("--redo needs --resume.")
     stored = Recording.open(folder) if resume else None
-    base = stored.settings if stored else REHEARSAL if simulate else None
+    tracker = tracker if tracker is not None else not stored or stored.tracker
+    if not tracker and (port or rig_file or fault):
+        raise GazelineError("--port, --rig and --fault need a tracker.")
+    base = stored.settings if stored else default_settings(tracker, simulate)
     settings = load_settings(config, base, source=source, bind=bind, tracker={"port": port})
-    recording = Recording(subject=subject, simulated=simulate, settings=settings)
+    recording = Recording(subject=subject, simulated=simulate, tracker=tracker, settings=settings)
     earlier = _earlier(folder, stored, recording, redo) if stored else None
     if earlier and not redo and not earlier.next_pose():
         log.info("%s is complete. --redo POSE records a block again.", folder)
@@ -74,14 +82,18 @@ def record(
     first_frame, runs = earlier.next_frame if earlier else 0, runs_in(folder)
     path, failure = rig_path(rig_file, simulate), None
     access = Access(keys, bool(open))
-    with prepared_lab(settings, (STYLUS, *HAT), window, simulate, fault or ()) as lab:
-        if lab.virtual and not rig_file:
+    eyes = _eye_check(Path(eye_model), tracker) if eye_model else None
+    stations = (STYLUS, *HAT) if tracker else ()
+    with prepared_lab(settings, stations, window, simulate, fault or (), subject) as lab:
+        if not tracker:
+            rig = None
+        elif lab.virtual and not rig_file:
             rig = exact_rig(lab.virtual.camera)
         else:
             rig = Rig.open(path, simulate).ready(path)
         try:
-            with suppress(KeyboardInterrupt):
-                record_run(lab, rig, folder, recording, earlier, redo, access)
+            with suppress(KeyboardInterrupt), closing(eyes) if eyes else nullcontext():
+                record_run(lab, rig, folder, recording, earlier, redo, access, eyes)
         except (GazelineError, OSError) as error:
             if runs_in(folder) == runs:
                 raise
@@ -94,6 +106,8 @@ def record(
         _build(folder, stored or Recording.open(folder))
     except OSError as error:  # the disk may be full
         failure = failure or describe(error).rstrip(".")
+    if eyes:
+        print(eyes.summary())
     if failure:
         raise GazelineError(f"{failure}. What was recorded is kept: go on with --resume.")
 
@@ -122,12 +136,23 @@ def build(
             _build(folder, recording.model_copy(update={"settings": settings}), delay_ms)
 
 
+def _eye_check(model: Path, tracker: bool) -> "EyeCheck":
+    from calibration.recording.eye_check import EyeCheck
+
+    eyes = EyeCheck(model)
+    if not (tracker or eyes.reader.model.screen or eyes.reader.model.gives == "screen"):
+        raise GazelineError(f"{model} gives only angles, and checking those needs a tracker.")
+    return eyes
+
+
 def _earlier(folder: Path, stored: "Recording", now: "Recording", redo: list[str]) -> "Progress":
     """Checks that this run can continue the stored ones, and brings their labels up to date."""
     from calibration.recording.build import build_outputs
 
     if stored.simulated != now.simulated:
         raise GazelineError(f"{folder} was begun with{'out' * now.simulated} --simulate.")
+    if stored.tracker != now.tracker:
+        raise GazelineError(f"{folder} was begun with{'out' * now.tracker} a tracker.")
     for section in ("protocol", "validity", "eye"):
         if getattr(stored.settings, section) != getattr(now.settings, section):
             raise GazelineError(f"[{section}] differs from the one that {folder} was begun with.")
@@ -143,7 +168,7 @@ def _build(folder: Path, recording: "Recording", delay_ms: float | None = None) 
     from calibration.simulator.score import score
 
     print(*build_outputs(folder, recording, delay_ms)[1].lines(), sep="\n")
-    if recording.simulated and (found := score(folder)):
+    if recording.simulated and recording.tracker and (found := score(folder)):
         print(
             f"Against the simulator's truth: gaze {found.gaze_rms_deg:.2f}° RMS, "
             f"eye centre {found.eye_rms_mm:.1f} mm RMS"

@@ -58,24 +58,31 @@ def prepared_lab(
     window: bool,
     simulate: bool,
     faults: Sequence[str] = (),
+    subject: str = "",
 ) -> Iterator["Lab"]:
-    """A lab whose devices are still to be opened, with the simulator behind it if wanted."""
+    """A lab whose devices are still to be opened, with the simulator behind it if wanted.
+
+    A `subject` is to be shown the crosses.
+    """
     import cv2
 
     from calibration.lab import Lab
-    from calibration.settings import HAT
     from calibration.simulator.virtual_lab import VirtualLab
     from realtime.display import why_no_display
 
     cause = why_no_display() if window else "--no-window was given"
     if faults and not simulate:
         raise GazelineError("--fault needs --simulate.")
-    if cause and HAT[0] in stations and not simulate:
+    if cause and subject and not simulate:
         raise GazelineError(f"The subject cannot be shown the crosses, as {cause}.")
     if cause and window:
         log.info("No windows, as %s.", cause)
     stop_on_signals()
     cv2.setNumThreads(1)  # its pool would compete with the threads that stamp arrivals
     with ExitStack() as stack:
-        virtual = stack.enter_context(closing(VirtualLab(settings, faults))) if simulate else None
-        yield Lab(settings, stations, not cause, virtual)
+        virtual = (
+            stack.enter_context(closing(VirtualLab(settings, faults, subject)))
+            if simulate
+            else None
+        )
+        yield Lab(settings, stations, not cause, virtual, bool(subject))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -34,6 +35,7 @@ class Personal(Stored):
     frames: int  # the median, of a calibration
     before: Scores
     after: Scores
+    same_sitting: Scores  # after, on the calibration's own sitting, for looks left out of it
 
 
 def check_subjects(samples: Sequence[Sample], which: str = "") -> None:
@@ -95,7 +97,7 @@ class Experiments:
     def personal(self) -> Personal | None:
         """The others' model, calibrated on one sitting of a subject and tested on the rest."""
         sittings = np.array([case.sample.sitting for case in self._cases])
-        before, after, frames = [], [], []
+        results, frames = [], []
         for subject in names(self.subjects):
             own = (self.subjects == subject) & self._has_face
             if len(names(sittings[own])) < 2 or not (model := self._fit(self.subjects != subject)):
@@ -103,22 +105,17 @@ class Experiments:
             trials = []
             for sitting in evenly(names(sittings[own]), MOST_SITTINGS):
                 short = self._part(own & (sittings == sitting) & self._is_readable)
-                rest = own & (sittings != sitting)
                 if len(short.cases) >= LEAST_TRAINED:
                     short = short.part(spread(len(short.cases), PERSONAL_FRAMES))
                     frames.append(len(short.cases))
-                    estimates = map(self._part(rest).estimates, (model, personalised(model, short)))
-                    trials.append([scores_of(each, self.labels[rest]) for each in estimates])
+                    trials.append(_calibrated(model, short, self._part(own & (sittings != sitting))))
             if trials:
-                before.append(mean_of([trial[0] for trial in trials]))
-                after.append(mean_of([trial[1] for trial in trials]))
-        if not before:
+                results.append(list(map(mean_of, zip(*trials, strict=True))))
+        if not results:
             return None
+        before, after, same = map(mean_of, zip(*results, strict=True))
         return Personal(
-            subjects=len(before),
-            frames=int(np.median(frames)),
-            before=mean_of(before),
-            after=mean_of(after),
+            subjects=len(results), frames=int(np.median(frames)), before=before, after=after, same_sitting=same
         )
 
     def by_subject(self, predicted: Array, pose: str | None = None) -> dict[str, Scores]:
@@ -134,7 +131,7 @@ class Experiments:
         train, test = (np.flatnonzero(mask) for mask in split)
         some = train[spread(len(train), self._most_trained)]
         guess = np.tile(self.labels[train].mean(0), (len(test), 1))
-        made = paper.predict([self._cases[n] for n in some], [self._cases[n] for n in test])
+        made = paper.predict([self._cases[n] for n in some.tolist()], [self._cases[n] for n in test.tolist()])
         made |= {OURS: guess.copy(), GUESS: guess}  # ours too must answer for every picture
         if model := self._fit(split[0]):
             made[OURS][self._has_face[test]] = self._part(split[1]).estimates(model)
@@ -158,6 +155,13 @@ class Experiments:
 def names(column: NDArray[np.str_]) -> list[str]:
     """In the order of their first rows."""
     return list(dict.fromkeys(column.tolist()))
+
+
+def _calibrated(model: EyeModel, short: Lessons, rest: Lessons) -> list[Scores]:
+    """The three scores of `Personal`, for one sitting."""
+    across = (rest.estimates(each) for each in (model, personalised(model, short)))
+    within = short.held_out(partial(personalised, model))[1]
+    return [*(scores_of(each, rest.labels) for each in across), scores_of(within, short.labels)]
 
 
 def _joined(parts: Iterable[Predictions]) -> Predictions:

@@ -18,6 +18,7 @@ from calibration.eyes.sheets import Tile, write_sheets
 from calibration.eyes.threads import WORKERS, in_threads
 from models.boxes import Floats, areas, as_boxes
 from models.data.rows import blame
+from models.defaults import NEAR_DETECTOR_SIZE
 from models.errors import GazelineError
 from models.eyes.face import Array, Face
 from models.eyes.landmarker import Landmarker
@@ -26,7 +27,6 @@ from models.inference.detector import HeadDetector
 
 log = logging.getLogger(__name__)
 
-DETECTOR_SIZE = 320  # enough for any face whose eyes can be read
 RIVAL = 0.5  # of the largest head's area
 SAME, NEAR = 0.02, 0.2  # between two sets of landmarks, in heights of the upper face
 HEAD_SIDE = 3.2  # in those heights too
@@ -91,7 +91,7 @@ def read_faces(samples: Sequence[Sample], folder: Path) -> Cases:
 
 class _Finder:
     def __init__(self, folder: Path) -> None:
-        self._detector = HeadDetector(device="cpu", threads=1, size=DETECTOR_SIZE)
+        self._detector = HeadDetector(device="cpu", threads=1, size=NEAR_DETECTOR_SIZE)
         self._landmarkers: SimpleQueue[Landmarker] = SimpleQueue()
         for _ in range(WORKERS):
             self._landmarkers.put(landmarker := Landmarker())

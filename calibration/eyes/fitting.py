@@ -1,11 +1,12 @@
 """Gazeline's own method: a robust linear fit from head pose and iris position to the gaze."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from calibration.eyes.faces import Case
+from calibration.eyes.folds import groups_of, splits_by
 from calibration.rig import ReadyRig
 from models.eyes.face import CUES, Array, Face
 from models.eyes.model import EyeModel, Range, Truth, line_of_sight, span_at_unit_depth
@@ -27,6 +28,7 @@ STRAY = {
 DOUBT_LOOKS = 12
 PERSONAL_DOUBT_LOOKS, OFFSET_DOUBT_LOOKS, LEAST_PERSONAL_STRAY = 50, 16, 0.01
 ROUNDS, OUTLIER = 5, 4.0  # a residual beyond so many times the median counts for less
+CHECKS = 10  # folds
 WEAKEST_FIRST: tuple[Truth, ...] = ("crosses", "table", "simulator", "tracker")
 
 
@@ -59,6 +61,18 @@ class Lessons(NamedTuple):
         cases, faces = [self.cases[n] for n in chosen], [self.faces[n] for n in chosen]
         rows = np.array(chosen, int)
         return Lessons(cases, faces, self.cues[rows], self.outputs[rows], self.has_optics)
+
+    @property
+    def labels(self) -> Array:
+        return np.array([case.sample.label for case in self.cases])
+
+    def held_out(self, make: Callable[["Lessons"], EyeModel]) -> tuple[str, Array]:
+        """The kind of group that is left out in turn, and the estimates of models made without."""
+        kind, groups = groups_of(self.cases)
+        estimates = np.empty_like(self.outputs)
+        for known, held in splits_by(groups, CHECKS):
+            estimates[held] = self.part(held).estimates(make(self.part(known)))
+        return kind, estimates
 
     def estimates(self, model: EyeModel) -> Array:
         """In the labels' own terms, for every face, however flawed."""

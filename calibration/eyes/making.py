@@ -10,7 +10,7 @@ import numpy as np
 
 from calibration.eyes.faces import Cases
 from calibration.eyes.fitting import Lessons, fit, personalised, with_rig
-from calibration.eyes.folds import LEAST_TRAINED, groups_of, splits_by
+from calibration.eyes.folds import LEAST_TRAINED
 from calibration.eyes.scores import scores_of
 from calibration.rig import ReadyRig
 from models.errors import GazelineError
@@ -18,7 +18,6 @@ from models.eyes.model import EyeModel
 
 log = logging.getLogger(__name__)
 
-CHECKS = 10  # folds
 LEAST_CORRELATION = 0.5
 AXES = {"angles": ("yaw_deg", "pitch_deg"), "screen": ("screen_x", "screen_y")}
 TRUTHS = {
@@ -70,7 +69,9 @@ def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> Eye
         "pictures": len(cases),
         "personalised": int(base is not None),
     }
-    return model.model_copy(update={"about": about | _checked(lessons, made_from)})
+    kind, estimates = lessons.held_out(made_from)
+    checked = {"held_out": kind} | scores_of(estimates, lessons.labels, AXES[model.gives])
+    return model.model_copy(update={"about": about | checked})
 
 
 def describe_model(model: EyeModel) -> list[str]:
@@ -81,16 +82,15 @@ def describe_model(model: EyeModel) -> list[str]:
         f"It gives {gives}{', and points on the screen' * bool(model.screen)}.",
         TRUTHS[model.truth],
     ]
-    if "held_out" in about:
-        form = (
-            "{:.2f}° of yaw, {:.2f}° of pitch"
-            if model.gives == "angles"
-            else ("{:.1%} of the screen's width, {:.1%} of its height")
-        )
-        error = form.format(about[f"mae_{x}"], about[f"mae_{y}"])
-        lines.append(f"Mean error on {about['held_out']} left out of the fit: {error}.")
-        if min(float(about[f"pcc_{axis}"] or 0) for axis in (x, y)) < LEAST_CORRELATION:
-            lines.append("That is little better than a guess. Check the light, and the labels.")
+    form = (
+        "{:.2f}° of yaw, {:.2f}° of pitch"
+        if model.gives == "angles"
+        else ("{:.1%} of the screen's width, {:.1%} of its height")
+    )
+    error = form.format(about[f"mae_{x}"], about[f"mae_{y}"])
+    lines.append(f"Mean error on {about['held_out']} left out of the fit: {error}.")
+    if min(float(about[f"pcc_{axis}"] or 0) for axis in (x, y)) < LEAST_CORRELATION:
+        lines.append("That is little better than a guess. Check the light, and the labels.")
     return lines
 
 
@@ -99,16 +99,3 @@ def save_model(model: EyeModel, path: Path) -> None:
     if path.exists():
         EyeModel.load(path).save(path.with_name(f"{path.name}.previous"))
     model.save(path)
-
-
-def _checked(lessons: Lessons, made_from: Callable[[Lessons], EyeModel]) -> dict[str, Any]:
-    kind, groups = groups_of(lessons.cases)
-    estimates = np.full_like(lessons.outputs, np.nan)
-    for known, held in splits_by(groups, CHECKS):
-        if len(known) >= LEAST_TRAINED:
-            estimates[held] = lessons.part(held).estimates(made_from(lessons.part(known)))
-    if not (tested := ~np.isnan(estimates[:, 0])).any():
-        return {}
-    labels = np.array([case.sample.label for case in lessons.cases])[tested]
-    axes, estimates = AXES[lessons.cases[0].sample.gives], estimates[tested]
-    return {"held_out": kind} | scores_of(estimates, labels, axes)

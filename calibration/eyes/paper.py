@@ -33,7 +33,7 @@ def intensity(strips: Floats) -> Floats:
 
 def igo(strips: Floats) -> Floats:
     """[n, 2, rows, columns]: the cosine and the sine of each pixel's gradient orientation."""
-    gradients = np.stack(np.gradient(strips, axis=(2, 1)), axis=1)
+    gradients = np.stack([np.gradient(strips, axis=axis) for axis in (2, 1)], axis=1)
     gradients /= np.hypot(gradients[:, :1], gradients[:, 1:]) + 1e-6
     return gradients
 
@@ -105,7 +105,7 @@ def _regress(
         for axis, (column, cost) in product(range(2), enumerate(COSTS)):
             guess = _svr(*kernels, angles[fitted, axis], cost)
             errors[axis, row, column] += np.abs(guess - angles[held, axis]).sum()
-    best = [np.unravel_index(grid.argmin(), grid.shape) for grid in errors]
+    best = [divmod(int(grid.argmin()), len(COSTS)) for grid in errors]
     guesses = [
         _svr(*_kernels(seen, unseen, gammas[row]), angles[:, axis], COSTS[column])
         for axis, (row, column) in enumerate(best)

@@ -51,10 +51,10 @@ class Results(Document):
             yield from aligned_lines([["", *(f"Train {pose}" for pose in trained)], *rows])
         if personal := self.personal:
             yield (
-                f"\nA personal calibration on {personal.frames} pictures of one sitting, "
-                f"tested on the others: {personal.subjects} subjects"
+                f"\nA personal calibration on {personal.frames} pictures of one sitting: "
+                f"{personal.subjects} subjects"
             )
-            yield from _table({"before": personal.before, "after": personal.after})
+            yield from _table({"other sittings, before": personal.before, "other sittings, after": personal.after, "the same sitting, after": personal.same_sitting})
 
 
 def check_folder(out: Path) -> None:

@@ -10,7 +10,8 @@ from threadpoolctl import threadpool_limits
 
 from models.terminal import track_long
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 WORKERS = min(cpu_count(), 4)  # each can hold 0.6 GB
 
 

@@ -16,9 +16,13 @@ from models.stored import Document, Stored
 class Started(Document):
     kind: Literal["started"] = "started"
     to_unix_s: float
-    format: Format
-    rig: ReadyRig
+    format: Format | None  # these two are None with no tracker
+    rig: ReadyRig | None
     fps: float
+
+    @property
+    def delay_s(self) -> float:
+        return self.rig.delay_s if self.rig else 0.0
 
 
 class Chunk(Stored):

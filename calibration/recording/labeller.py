@@ -53,13 +53,17 @@ class _Waiting(NamedTuple):
 
 
 class Labeller:
-    """A frame's label comes out once the tracker's samples on both sides of it are in."""
+    """A frame's label comes out once the tracker's samples on both sides of it are in.
+
+    With no tracker it comes at once, and holds only the cross.
+    """
 
     def __init__(self, subject: str, settings: Settings, started: Started) -> None:
         self._subject, self._settings, self._started = subject, settings, started
-        self.stream, self._history = Stream(started.format), History()
-        on_screen = [started.rig.screen.point(cross) for cross in settings.protocol.crosses]
-        self._targets = started.rig.camera.from_tracker().apply(on_screen)
+        self.stream, self._history = started.format and Stream(started.format), History()
+        if rig := started.rig:
+            on_screen = [rig.screen.point(cross) for cross in settings.protocol.crosses]
+            self._targets = rig.camera.from_tracker().apply(on_screen)
         self._finder: HeadFinder | None = None
         self._crosses: list[Cross] = []
         self._cadence = Cadence()
@@ -67,24 +71,29 @@ class Labeller:
 
     def feed(self, event: Event, data: bytes = b"") -> list[Label]:
         match event:
-            case Chunk():
+            case Chunk() if self.stream:
                 self._history.add(self.stream.feed(data, event.time_s))
                 overdue_s = event.time_s - self._settings.validity.max_gap_s - PATIENCE_S
                 return self._label_until(max(self._history.newest_s(HAT), overdue_s))
-            case Measured():
+            case Measured() if self._started.rig:
                 self._finder = HeadFinder(event.head, self._started.rig, self._settings)
             case Cross():
                 self._crosses.append(event)
             case Blank():
                 self._crosses, self._cadence = [], Cadence()
+            case Frame() if self._crosses and not self.stream:
+                return [self._with_cross(event, event.time_s)]
             case Frame() if self._crosses and self._finder:
-                exposed_s = event.time_s - self._started.rig.delay_s
+                exposed_s = event.time_s - self._started.delay_s
                 label = self._with_cross(event, exposed_s)
+                label = label.with_numbers(
+                    **_columns("target_{}_mm", self._targets[label.target - 1])
+                )
                 self._waiting.append(_Waiting(label, exposed_s, self._finder))
         return []
 
     def finish(self) -> list[Label]:
-        self._history.add(self.stream.finish())
+        self._history.add(self.stream.finish() if self.stream else [])
         return self._label_until(math.inf)
 
     def _label_until(self, time_s: float) -> list[Label]:
@@ -102,7 +111,6 @@ class Labeller:
             time_s=exposed_s + self._started.to_unix_s,
             screen_x=x,
             screen_y=y,
-            **_columns("target_{}_mm", self._targets[cross.target - 1]),
         )
         if self._cadence.lateness_s(frame.frame, frame.time_s) > limits.max_late_s:
             label = label.invalid("frame_late")

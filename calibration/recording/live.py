@@ -8,6 +8,7 @@ from pathlib import Path
 
 from calibration.lab import Lab
 from calibration.recording.events import Started
+from calibration.recording.eye_check import EyeCheck
 from calibration.recording.folder import Recording
 from calibration.recording.progress import Progress
 from calibration.recording.recorder import Recorder, encoded
@@ -22,20 +23,27 @@ log = logging.getLogger(__name__)
 
 def record_run(
     lab: Lab,
-    rig: ReadyRig,
+    rig: ReadyRig | None,
     folder: Path,
     recording: Recording,
     earlier: Progress | None,
     redo: Sequence[str],
     access: Access,
+    eyes: EyeCheck | None = None,
 ) -> None:
-    """`earlier` is None for a new recording, whose folder is made once the devices work."""
+    """`earlier` is None for a new recording, whose folder is made once the devices work.
+
+    With no `rig` there is no tracker.
+    """
     settings = lab.settings
     progress = earlier or Progress(settings.protocol)
     source = "simulator" if lab.virtual else public_name(settings.source)
     with closing(Publisher(settings.bind, source, access)) as publisher, lab:
         image = lab.picture()
-        rig.lens.check_size(image)
+        if rig:
+            rig.lens.check_size(image)
+        if eyes:
+            eyes.reader.check(image)
         if not earlier:
             recording.create(folder)
         seconds = progress.trials * len(progress.done) * settings.protocol.seconds
@@ -44,12 +52,12 @@ def record_run(
             log.warning("The frames need %.0f MB, and %.0f MB are free.", needed / 1e6, free / 1e6)
         started = Started(
             to_unix_s=publisher.to_unix_s,
-            format=lab.format,
+            format=lab.format if rig else None,
             rig=rig,
             fps=settings.camera.fps,
         )
         log.info("Recording to %s, with the truth on %s", folder, publisher.address)
-        with closing(Recorder(folder, recording, started, progress, publisher)) as recorder:
+        with closing(Recorder(folder, recording, started, progress, publisher, eyes)) as recorder:
             lab.on_arrival = recorder.take
             session = Session(lab, rig, recorder)
             for pose in redo:

@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 
 from calibration.recording.events import Blank, Cross, Event, Frame, Started
+from calibration.recording.eye_check import EyeCheck
 from calibration.recording.folder import LABELS, Recording, new_run
 from calibration.recording.journal import Appender, Journal
 from calibration.recording.labeller import Labeller
@@ -37,6 +38,7 @@ class Recorder:
         started: Started,
         progress: Progress,
         publisher: Publisher,
+        eyes: EyeCheck | None = None,
     ) -> None:
         self.progress, self._publisher, self._started = progress, publisher, started
         self._folder, self._run, self._frames = folder, new_run(folder), recording.settings.frames
@@ -48,7 +50,9 @@ class Recorder:
         self._syncing, self._synced_s = self._pool.submit(self._journal.sync), 0.0
         self._frame, self._keep_from_s = progress.next_frame, math.inf
         self.reasons: Counter[str] = Counter()  # of this run's frames; a valid one has none
-        self.dropped = 0
+        self.dropped, self.eyes = 0, eyes
+        if eyes:
+            eyes.start(self._run)
         if not self._table.size:
             self._table.add(as_csv([Label._fields]).encode())
         self.note(started)
@@ -58,7 +62,7 @@ class Recorder:
         if isinstance(item, bytes):
             self.note(self._journal.chunk(item, time_s), item)
         else:
-            if time_s - self._started.rig.delay_s >= self._keep_from_s:
+            if time_s - self._started.delay_s >= self._keep_from_s:
                 self._keep(item.image, time_s)
             self._frame += 1
         self._note_written(wait=False)
@@ -93,6 +97,8 @@ class Recorder:
         name = f"{self._run.name}/frames/{self._frame:06d}.{self._frames.format}"
         event = Frame(time_s=time_s, frame=self._frame, image=name)
         self._writing.append((event, self._pool.submit(self._write, self._folder / name, image)))
+        if self.eyes:
+            self.eyes.offer(self._frame, image)
 
     def _write(self, path: Path, image: Image) -> None:
         try:
@@ -113,3 +119,5 @@ class Recorder:
             self._table.add(as_csv([label]).encode())
             self._publisher.send("truth", label.time_s - self._started.to_unix_s, label._asdict())
             self.reasons[label.reason] += 1
+            if self.eyes:
+                self.eyes.take(label)

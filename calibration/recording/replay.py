@@ -52,7 +52,7 @@ def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: R
     if not events or not isinstance(started := events[0][0], Started):
         return set()
     into.rig = started.rig
-    if delay_ms is not None:
+    if started.rig and delay_ms is not None:
         delay = Delay(delay_ms=delay_ms, error_ms=0, correlation=1)
         into.rig = started.rig.model_copy(update={"delay": delay})
     settings = recording.settings
@@ -65,7 +65,7 @@ def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: R
         into.labels += labeller.feed(event, data)
         match event:
             case Frame():
-                into.unchecked.add(event.frame)
+                into.unchecked.update([event.frame] * recording.tracker)
                 since_check.add(event.frame)
                 stretches[-1].append(event.time_s)
             case Blank():
@@ -82,7 +82,8 @@ def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: R
                 into.drifts_mm.pop(event.pose, None)
     into.labels += labeller.finish()
     into.dropped_frames += sum(missing_frames(times_s, started.fps) for times_s in stretches)
-    into.samples += labeller.stream.samples
-    into.lost_samples += labeller.stream.lost
-    into.skipped_bytes += labeller.stream.skipped_bytes
+    if stream := labeller.stream:
+        into.samples += stream.samples
+        into.lost_samples += stream.lost
+        into.skipped_bytes += stream.skipped_bytes
     return slipped

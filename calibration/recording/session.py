@@ -6,38 +6,39 @@ import time
 from calibration.cues import Cue
 from calibration.display.scene import Gauge, Line, Status
 from calibration.lab import GO, Lab
-from calibration.recording.events import Blank, Checked, Cross, Measured, Redone
-from calibration.recording.labeller import HeadFinder, Sighting
-from calibration.recording.labels import REASONS
+from calibration.recording.events import Blank, Cross, Redone
+from calibration.recording.hat import HatWatch
 from calibration.recording.recorder import Recorder
 from calibration.rig import ReadyRig
-from calibration.settings import HAT, Pose
-from calibration.setup.subject import hat_drift_mm, measure_head
-from models.eyes.optics import yaw_pitch_deg
+from calibration.settings import Pose
 
 log = logging.getLogger(__name__)
 
 PAUSE, REDO, MEASURE = "p", "r", "m"
 SILENT = "silent"
-KEYS = "Space: go on     P: pause     R: redo the block     M: measure the subject     Q: quit"
+KEYS = "Space: go on     P: pause     R: redo the block     {}Q: quit"
+MEASURE_KEY = "M: measure the subject     "
 
 
 class Session:
-    def __init__(self, lab: Lab, rig: ReadyRig, recorder: Recorder) -> None:
-        self._lab, self._rig, self._recorder = lab, rig, recorder
+    def __init__(self, lab: Lab, rig: ReadyRig | None, recorder: Recorder) -> None:
+        self._lab, self._recorder = lab, recorder
+        self._hat = HatWatch(lab, rig, recorder) if rig else None
         self._protocol, self._progress = lab.settings.protocol, recorder.progress
         self._pose: Pose | None = None
 
     def run(self) -> None:
-        self._measure()
+        if self._hat:
+            self._hat.measure()
         self._lab.status = self._status
         last, stop = None, ""
         while True:
             self._pose = pose = self._progress.next_pose()
-            key = stop if stop == REDO else self._lab.confirm(_cue(pose, stop), REDO + MEASURE)
+            cue = _cue(pose, stop, "the button" if self._hat else "Space")
+            key = stop if stop == REDO else self._lab.confirm(cue, REDO + MEASURE)
             stop = ""
-            if key == MEASURE:
-                self._measure()
+            if key == MEASURE and self._hat:
+                self._hat.measure()
             elif key == REDO and last:
                 self.redo(last.name)
             elif key == GO and pose:
@@ -51,11 +52,6 @@ class Session:
     def redo(self, pose: str) -> None:
         log.info("The block %s will be recorded again.", pose)
         self._recorder.note(Redone(pose=pose, take=self._progress.takes[pose]))
-
-    def _measure(self) -> None:
-        self._head = measure_head(self._lab, self._rig.stylus)
-        self._finder = HeadFinder(self._head, self._rig, self._lab.settings)
-        self._recorder.note(Measured(head=self._head))
 
     def _block(self, pose: Pose) -> str:
         """Shows the pose's remaining crosses. Returns what stopped it early, if anything did."""
@@ -79,45 +75,32 @@ class Session:
         return stop
 
     def _check(self, pose: Pose) -> None:
-        drift_mm = hat_drift_mm(self._lab, self._rig.stylus, self._head)
-        self._recorder.note(Checked(pose=pose.name, drift_mm=drift_mm))
-        log.info("Block %s done. The nose is %.1f mm from where it was.", pose.name, drift_mm)
-        sighting = self._sighting()
-        bent = sighting is not None and sighting.trouble == "hat_slipped"
-        if bent or drift_mm > self._lab.settings.validity.max_drift_mm:
+        if self._hat and self._hat.has_moved(pose.name):
             log.warning("The hat or a receiver has moved, so the subject is measured again.")
             self.redo(pose.name)
-            self._measure()
-
-    def _sighting(self) -> Sighting | None:
-        history = self._lab.history
-        return self._finder.at(history, history.newest_s(HAT) - 1e-6)
+            self._hat.measure()
 
     def _status(self) -> Status:
-        sighting = None if self._lab.quiet_device() == "tracker" else self._sighting()
-        lines, reasons = self._lab.health(), self._recorder.reasons
-        if sighting:
-            hat, trouble = sighting.hat, sighting.trouble
-            fit = f"Hat: residual {hat.residual_mm:.1f} mm, twist {hat.twist_deg:.1f} deg"
-            lines += [Line(fit, not trouble), *([Line(REASONS[trouble], False)] if trouble else [])]
+        yaw_deg, of_hat = self._hat.state() if self._hat else (None, [])
+        lines, reasons = self._lab.health() + of_hat, self._recorder.reasons
         faulty = reasons.total() - reasons[""] - reasons["settling"]
         counts = f"{reasons['']} valid, {reasons['settling']} settling, {faulty} faulty"
         lines.append(Line(f"Frames: {counts}"))
         if self._recorder.dropped:
             lines.append(Line(f"The disk is too slow: {self._recorder.dropped} dropped", False))
-        gauge = Gauge(
-            yaw_pitch_deg(sighting.face.normal)[0] if sighting else None,
-            self._pose.yaw_deg if self._pose else None,
-            self._protocol.pose_tolerance_deg,
-        )
-        return Status(tuple(lines), gauge, self._progress.share, KEYS)
+        lines += self._recorder.eyes.lines() if self._recorder.eyes else []
+        if not self._hat:
+            return Status(tuple(lines), None, self._progress.share, KEYS.format(""))
+        wanted_deg = self._pose.yaw_deg if self._pose else None
+        gauge = Gauge(yaw_deg, wanted_deg, self._protocol.pose_tolerance_deg)
+        return Status(tuple(lines), gauge, self._progress.share, KEYS.format(MEASURE_KEY))
 
 
-def _cue(pose: Pose | None, stop: str) -> Cue:
+def _cue(pose: Pose | None, stop: str, button: str) -> Cue:
     if stop == PAUSE:
-        return Cue("wait", "Paused. Press the button or Space to go on from the same cross.")
+        return Cue("wait", f"Paused. Press {button} to go on from the same cross.")
     if not pose:
-        return Cue("confirm", "All blocks are recorded. Press the button to finish.")
+        return Cue("confirm", f"All blocks are recorded. Press {button} to finish.")
     if pose.yaw_deg is None:
         how = "move the head freely"
     elif pose.yaw_deg:
@@ -126,5 +109,5 @@ def _cue(pose: Pose | None, stop: str) -> Cue:
     else:
         how = "face the camera, keep the head still"
     preface = "Paused, as a device fell silent. " if stop == SILENT else ""
-    text = f"{preface}Block {pose.name}: {how}, and follow the crosses. Press the button to start."
+    text = f"{preface}Block {pose.name}: {how}, and follow the crosses. Press {button} to start."
     return Cue("pose", text, values=() if pose.yaw_deg is None else (pose.yaw_deg,))

@@ -32,9 +32,8 @@ def page(summary: Summary, labels: list[Label]) -> str:
         block.pose: "#{2:02x}{1:02x}{0:02x}".format(*INKS[number % len(INKS)])
         for number, block in enumerate(summary.blocks)
     }
-    valid = {
-        pose: [label for label in labels if label.valid and label.pose == pose] for pose in colours
-    }
+    measured = [label for label in labels if label.valid and summary.tracker]
+    valid = {pose: [label for label in measured if label.pose == pose] for pose in colours}
 
     def plot(x: str, y: str, *more: tuple[str, Array]) -> Plot | None:
         series = [(colours[pose], columns(rows, x, y)) for pose, rows in valid.items() if rows]
@@ -42,7 +41,7 @@ def page(summary: Summary, labels: list[Label]) -> str:
 
     slipped = [x for x in labels if x.reason == "hat_slipped" and x.residual_mm is not None]
     bent = columns(slipped, "frame", "residual_mm").reshape(-1, 2)
-    angles = columns([label for label in labels if label.valid], "yaw_deg", "pitch_deg")
+    angles = columns(measured, "yaw_deg", "pitch_deg")
     steps = [getattr(summary.rig, name, None) for name in STEPS]
     templates = Environment(
         loader=PackageLoader("calibration.report", "."), autoescape=True, undefined=StrictUndefined

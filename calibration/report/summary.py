@@ -36,6 +36,7 @@ class Block(Stored):
 class Summary(Document):
     subject: str
     simulated: bool
+    tracker: bool = True
     complete: bool
     frames: int
     valid: int
@@ -55,8 +56,11 @@ class Summary(Document):
     def warnings(self) -> list[str]:
         wanted_fps, fps = self.settings.camera.fps, self.fps or math.inf
         faulty = [block.pose for block in self.blocks if block.faulty > 0.05 * block.frames]
-        astray = [block.pose for block in self.blocks if block.valid and (block.in_pose or 0) < 0.5]
+        astray = [
+            block.pose for block in self.blocks if block.in_pose is not None and block.in_pose < 0.5
+        ]
         concerns = {
+            "Not tracker-verified: the labels hold only the crosses.": not self.tracker,
             "The recording is unfinished: `record --resume` continues it.": not self.complete,
             f"Faults spoilt over 5% of the frames in: {', '.join(faulty)}.": faulty,
             f"No hat check followed {self.unchecked} of the valid frames.": self.unchecked,
@@ -72,7 +76,7 @@ class Summary(Document):
         invalid = "".join(f", {count} {reason}" for reason, count in self.invalid.items())
         return [
             f"Frames: {self.frames} ({self.valid} valid{invalid}), {self.dropped_frames} dropped",
-            f"Tracker: {self.samples} samples, {self.lost_samples} lost",
+            *[f"Tracker: {self.samples} samples, {self.lost_samples} lost"] * self.tracker,
             *([f"Estimated gaze error: {self.error_deg:.2f}° RMS"] if self.error_deg else []),
             *self.warnings(),
         ]
@@ -87,6 +91,7 @@ def summarise(recording: Recording, replayed: Replay) -> Summary:
     return Summary(
         subject=recording.subject,
         simulated=recording.simulated,
+        tracker=recording.tracker,
         complete=replayed.progress.next_pose() is None,
         frames=len(labels),
         valid=len(valid),
@@ -119,7 +124,11 @@ def _block(pose: Pose, replayed: Replay, settings: Settings) -> Block:
         valid=len(valid),
         faulty=sum(label.reason not in ("", "settling") for label in labels),
         drift_mm=replayed.drifts_mm.get(pose.name),
-        **(_measures(valid, pose, settings.protocol.pose_tolerance_deg) if valid else {}),
+        **(
+            _measures(valid, pose, settings.protocol.pose_tolerance_deg)
+            if valid and replayed.rig
+            else {}
+        ),
     )
 
 

@@ -15,10 +15,10 @@ from calibration.simulator.unit import Unit
 
 
 class VirtualLab:
-    def __init__(self, settings: Settings, faults: Sequence[str] = ()) -> None:
+    def __init__(self, settings: Settings, faults: Sequence[str] = (), subject: str = "") -> None:
         planned = Faults(faults)
         self.people = People(settings.board, planned)
-        self.camera = VirtualCamera(self.people, settings.camera)
+        self.camera = VirtualCamera(self.people, settings.camera, subject)
         self.port = Port(Unit(self.people, planned))
 
     def close(self) -> None:

@@ -100,7 +100,7 @@ class EyeModel(Document):
 
 def line_of_sight(output: Array, face: Face, optics: Optics | None) -> Array:
     """In the camera's axes."""
-    direction = np.append(output, -math.sqrt(max(1 - output @ output, 0)))
+    direction = np.append(output, -math.sqrt(max(1 - float(output @ output), 0)))
     return direction @ optics.axes_along(face.place) if optics else direction
 
 

@@ -16,6 +16,7 @@ def run(
     config: options.Config = None,
     model: options.Model = None,
     detector: options.Detector = None,
+    eye_model: options.EyeModel = None,
     device: options.OnDevice = None,
     bind: options.Bind = None,
     keys: options.Keys = None,

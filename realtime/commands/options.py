@@ -11,6 +11,9 @@ Config = Annotated[
 ]
 Model = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The gaze model.")]
 Detector = Annotated[str | None, typer.Option(metavar="NAME|PATH", help="The head detector.")]
+EyeModel = Annotated[
+    str | None, typer.Option(metavar="FILE", help="From `gazeline-calibrate fit`: reads the eyes.")
+]
 OnDevice = Annotated[Device | None, typer.Option(help="Where the models run.")]
 RegionsFile = Annotated[str | None, typer.Option(metavar="FILE", help="Named regions, in TOML.")]
 Source = Annotated[

@@ -2,10 +2,12 @@
 
 import logging
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from models.errors import GazelineError
+from models.eyes.model import EyeGaze
 from models.files import unused_name
 from models.terminal import describe
 from realtime.attention.attention import Attention
@@ -45,13 +47,19 @@ class Broadcast:
             stack.callback(recorder.close)
             publisher.taps.append(recorder)
         if settings.lsl:
-            publisher.taps += [Outlets(name, publisher.to_unix_s) for name in settings.sources]
+            publisher.taps += [
+                Outlets(name, publisher.to_unix_s, bool(settings.eye_model))
+                for name in settings.sources
+            ]
             log.warning("Lab Streaming Layer offers the stream to the local network.")
 
-    def send_frame(self, source: str, ticket: Ticket, seen: Sightings) -> list[Person]:
+    def send_frame(
+        self, source: str, ticket: Ticket, seen: Sightings, eyes: list[EyeGaze]
+    ) -> list[Person]:
         attention = self._attention[source]
         attention.regions = seen_by(source, self.control.regions)
         people, events = attention.update(seen, ticket.time_s)
+        people = list(map(_with_eyes, people, eyes)) or people
         self.publisher.send_people(
             people, ticket.frame, ticket.time_s, ticket.size, ticket.media_time_s, source
         )
@@ -83,3 +91,8 @@ class Broadcast:
     def _send_events(self, source: str, events: list[Event], time_s: float) -> None:
         for event in events:
             self.publisher.send_event(event, time_s, source=source)
+
+
+def _with_eyes(person: Person, eyes: EyeGaze) -> Person:
+    values = eyes._asdict()
+    return replace(person, eye_state=values.pop("flaw") or "ok", **values)

@@ -1,9 +1,13 @@
 """The inference process: sightings for the newest frame of each source."""
 
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from models import activity
+from models.eyes.reader import EyeReader
+from models.files import sha256_of
 from realtime.live.messages import Building, Loaded, Result
 from realtime.live.ring import Ring, Ticket
 from realtime.people.watcher import Watcher, load_follower, look_together, warm_up
@@ -15,8 +19,12 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
     follower, ids = load_follower(settings), count(first_id)
     watchers = {name: Watcher(settings, follower, ids) for name in rings}
     warm_up(follower)
+    path = Path(settings.eye_model) if settings.eye_model else None
+    reader, beside = EyeReader(path) if path else None, ThreadPoolExecutor(1)
     session = follower.model.session
-    pipe.send(Loaded(session.model.name, follower.provider, session.sha256))
+    pipe.send(
+        Loaded(session.model.name, follower.provider, session.sha256, sha256_of(path) if path else None)
+    )
     while True:
         tickets: dict[str, Ticket] = pipe.recv()
         frames = {
@@ -24,5 +32,11 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
             for name, ticket in tickets.items()
             if (image := rings[name].read(ticket.frame, ticket.shape)) is not None
         }
+        eyes = {
+            name: beside.submit(reader, tracks.view.image, tracks.view.heads)
+            for name, (_, tracks) in frames.items()
+            if reader
+        }
         seen = dict(zip(frames, look_together(list(frames.values())), strict=True))
-        pipe.send([Result(ticket, seen.get(name)) for name, ticket in tickets.items()])
+        read = {name: reading.result() for name, reading in eyes.items()}
+        pipe.send([Result(t, seen.get(name), read.get(name, [])) for name, t in tickets.items()])

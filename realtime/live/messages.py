@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from models.eyes.model import EyeGaze
 from realtime.attention.regions import Changes, Regions
 from realtime.live.ring import Ticket
 from realtime.people.sightings import Sightings
@@ -24,6 +25,7 @@ class Loaded(NamedTuple):
     model: str
     provider: str
     sha256: str
+    eye_model_sha256: str | None
 
     def __str__(self) -> str:
         return f"{self.model} on {self.provider}"
@@ -40,6 +42,7 @@ class Result(NamedTuple):
 
     ticket: Ticket
     seen: Sightings | None  # None if the frame was overwritten before it was read
+    eyes: list[EyeGaze]  # for each who is seen, if there is an eye model
 
 
 class Scene(NamedTuple):

@@ -10,8 +10,10 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
+from pathlib import Path
 
 from models.errors import GazelineError
+from models.eyes.model import EyeModel
 from realtime.attention.regions import seen_by
 from realtime.display import why_no_display
 from realtime.live.broadcast import Broadcast
@@ -24,13 +26,14 @@ log = logging.getLogger(__name__)
 
 TICK_S = 0.05
 STATUS_S = 1.0
+LARGEST_CAMERA = 4096 * 2160  # a model of larger pictures is from photos
 HANG_S, HANG_TIMES = 2.0, 10  # a frame that takes this long, and this many times the slowest
 FIRST_HANG_S = 120.0  # while nothing is known of the model's speed
 
 
 class Pipeline:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings = _for_eye_model(settings)
         self.feeds: dict[str, Feed] = {}
         self._loaded: Loaded | None = None
         self._building: str | None = None
@@ -131,11 +134,11 @@ class Pipeline:
                 raise GazelineError(message.cause)
 
     def _publish(self, feed: Feed, result: Result) -> None:
-        ticket, seen = result
+        ticket, seen, eyes = result
         if seen is None:
             feed.meter.dropped += 1
             return
-        feed.published(ticket, self._broadcast.send_frame(feed.name, ticket, seen))
+        feed.published(ticket, self._broadcast.send_frame(feed.name, ticket, seen, eyes))
         self._next_id = max(self._next_id, int(seen.ids.max(initial=0)) + 1)
         if not self._has_streamed:
             log.info("Streaming on %s: model %s.", self._broadcast.publisher.address, self._loaded)
@@ -170,3 +173,14 @@ class Pipeline:
             status |= {"processed": feed.meter.processed, "dropped": feed.meter.dropped}
             status |= {"activity": self._building}
             self._broadcast.send_status(feed.name, status | model, now_s)
+
+
+def _for_eye_model(settings: Settings) -> Settings:
+    """Asks cameras for the size that it was fitted at, as other sizes may crop the view."""
+    if not settings.eye_model:
+        return settings
+    width, height = EyeModel.load(Path(settings.eye_model)).size
+    if settings.camera.model_fields_set & {"width", "height"} or width * height > LARGEST_CAMERA:
+        return settings
+    camera = settings.camera.model_copy(update={"width": width, "height": height})
+    return settings.model_copy(update={"camera": camera})

@@ -5,6 +5,7 @@ import sys
 from multiprocessing.connection import Connection
 
 from models.drawing import draw_people, fitted
+from realtime.live.eye_overlay import draw_eyes
 from realtime.live.messages import Drawn, Ended, Scene, Shown
 from realtime.live.ring import Ring
 from realtime.window import LARGEST, Window
@@ -27,6 +28,7 @@ def run(pipe: Connection, ring: Ring, source: str | None) -> None:
             if image is not None:
                 image = fitted(image, *LARGEST)
                 draw_people(image, scene.people, [person.id for person in scene.people])
+                draw_eyes(image, scene.people)
                 window.editor.regions = scene.regions
                 window.show(image, scene.caption)
             pipe.send(Shown(window.is_open))

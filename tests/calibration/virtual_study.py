@@ -18,7 +18,7 @@ from calibration.simulator.virtual_lab import exact_rig
 
 PATIENCE_S = 120
 NAME = "Zoë & O'Neil, 2"
-SMALL = "bind = 'tcp://127.0.0.1:*'\n[camera]\nwidth = 320\nheight = 256\n"
+SMALL = "bind = 'tcp://127.0.0.1:*'\n[camera]\nwidth = {}\nheight = {}\n"
 TWO_POSES = """[protocol]
 crosses = [[0.25, 0.2], [0.95, 0.9], [0.05, 0.5]]
 poses = [{name = "left", yaw_deg = 30}, {name = "right", yaw_deg = -30}]
@@ -32,13 +32,14 @@ def exact(width=320, height=256):
 
 
 class Study:
-    def __init__(self, out):
-        self.out, self.folder = out, out / NAME
+    def __init__(self, out, width=320):
+        out.mkdir(exist_ok=True)
+        self.out, self.folder, self.size = out, out / NAME, (width, width * 4 // 5)
 
     @contextmanager
     def recording(self, *options, protocol=TWO_POSES, display=None):
         """Waits for the recorder to end, and keeps its status and what it said."""
-        (config := self.out / "lab.toml").write_text(SMALL + protocol)
+        (config := self.out / "lab.toml").write_text(SMALL.format(*self.size) + protocol)
         line = [sys.executable, "-c", "from calibration.cli import main; main()", "record"]
         line += ["--simulate", "--subject", NAME, "--out", self.out, "--config", config, *options]
         line += [] if display else ["--no-window"]

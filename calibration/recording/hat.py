@@ -1,0 +1,48 @@
+"""The tracker's part in a session: measuring the subject, and watching that the hat stays put."""
+
+import logging
+
+from calibration.display.scene import Line
+from calibration.lab import Lab
+from calibration.recording.events import Checked, Measured
+from calibration.recording.labeller import HeadFinder, Sighting
+from calibration.recording.labels import REASONS
+from calibration.recording.recorder import Recorder
+from calibration.rig import ReadyRig
+from calibration.settings import HAT
+from calibration.setup.subject import hat_drift_mm, measure_head
+from models.eyes.optics import yaw_pitch_deg
+
+log = logging.getLogger(__name__)
+
+
+class HatWatch:
+    def __init__(self, lab: Lab, rig: ReadyRig, recorder: Recorder) -> None:
+        self._lab, self._rig, self._recorder = lab, rig, recorder
+
+    def measure(self) -> None:
+        self._head = measure_head(self._lab, self._rig.stylus)
+        self._finder = HeadFinder(self._head, self._rig, self._lab.settings)
+        self._recorder.note(Measured(head=self._head))
+
+    def has_moved(self, pose: str) -> bool:
+        """Asks for the check that follows a block."""
+        drift_mm = hat_drift_mm(self._lab, self._rig.stylus, self._head)
+        self._recorder.note(Checked(pose=pose, drift_mm=drift_mm))
+        log.info("Block %s done. The nose is %.1f mm from where it was.", pose, drift_mm)
+        sighting = self._sighting()
+        bent = sighting is not None and sighting.trouble == "hat_slipped"
+        return bent or drift_mm > self._lab.settings.validity.max_drift_mm
+
+    def state(self) -> tuple[float | None, list[Line]]:
+        """The head's yaw, and lines for the operator."""
+        if self._lab.quiet_device() == "tracker" or not (sighting := self._sighting()):
+            return None, []
+        face, hat, trouble = sighting
+        fit = f"Hat: residual {hat.residual_mm:.1f} mm, twist {hat.twist_deg:.1f} deg"
+        lines = [Line(fit, not trouble), *([Line(REASONS[trouble], False)] if trouble else [])]
+        return yaw_pitch_deg(face.normal)[0], lines
+
+    def _sighting(self) -> Sighting | None:
+        history = self._lab.history
+        return self._finder.at(history, history.newest_s(HAT) - 1e-6)

@@ -1,0 +1,156 @@
+"""Tables of images and angles, the paper's features, and the experiments' fairness."""
+
+import numpy as np
+import pytest
+from made_faces import made_cases
+from typer.testing import CliRunner
+
+from calibration.cli import app
+from calibration.eyes import paper
+from calibration.eyes.alignment import aligned, eye_strip
+from calibration.eyes.experiments import Experiments
+from calibration.eyes.landmarks import Found, Landmarks
+from calibration.eyes.samples import read_samples
+from calibration.eyes.scores import scores_of
+from models.errors import GazelineError
+
+HEADER = "image,subject,pose,yaw_deg,pitch_deg\n"
+CLEAN = HEADER + "p/a.jpg,Zoë,frontal,-10.5,2\np/b.jpg,Zoë,frontal,3,-4.25\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    (tmp_path / "p").mkdir()
+    for name in "ab":
+        (tmp_path / "p" / f"{name}.jpg").touch()
+
+    def write(text):
+        (tmp_path / "t.csv").write_text(text, "utf-8")
+        return tmp_path / "t.csv"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n") + ",,,,\r\n",
+        "My study\n\nImage;Subject;Pose;Yaw (°);Pitch (deg)\n"
+        "p\\a.jpg;Zoë;frontal;\N{MINUS SIGN}10,5;2\n;;;;\np\\b.jpg ;ZOË;Frontal;3°;-4,25\n",
+        "valid\tpitch_deg\tyaw_deg\tpose\tsubject\timage\nTRUE\t2\t-10.5\tfrontal\tZoë\tp/a.jpg\n"
+        "0\t\t\tfrontal\tZoë\tgone.jpg\n1.0\t-4.25\t3\tfrontal\tZoë\tp/b.jpg\n",
+    ],
+)
+def test_a_table_from_a_spreadsheet_reads_like_a_clean_one(table, text):
+    def read(text):
+        return [sample._replace(origin="") for sample in read_samples([table(text)], 225)]
+
+    assert read(text) == read(CLEAN) and read(CLEAN)[0].label == (-10.5, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN, "at least two subjects, and there is only 'Zoë'"),
+        (CLEAN.replace("b.jpg,Zoë", "b.jpg,Al"), "Too few pictures"),
+        (CLEAN.replace("b.jpg", "c.jpg"), r"line 3: there is no image .*c\.jpg"),
+        (CLEAN.replace("-4.25", "#N/A"), "line 3: pitch_deg is '#N/A', not a number"),
+        (CLEAN.replace("-4.25", ""), "line 3: pitch_deg is empty"),
+        (CLEAN.replace("-4.25", "540"), "between -90 and 90"),
+        (CLEAN.replace("subject", "who"), "no header row with the columns image, subject"),
+        (HEADER, "no valid row"),
+    ],
+)
+def test_a_bad_table_is_refused_before_any_work(table, tmp_path, monkeypatch, text, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(GazelineError, match=message):
+        CliRunner().invoke(app, ["baselines", str(table(text))], catch_exceptions=False)
+    assert {path.name for path in tmp_path.iterdir()} == {"p", "t.csv"}
+
+
+def test_each_pose_gives_225_evenly_spaced_valid_frames(table):
+    rows = [f"p/a.jpg,s,{pose},{n / 100},0,{n % 2}\n" for pose in "xy" for n in range(898)]
+    samples = read_samples([table(HEADER.replace("\n", ",valid\n") + "".join(rows))], 225)
+    assert [round(100 * sample.label[0]) for sample in samples] == [*range(1, 898, 4)] * 2
+
+
+def test_the_alignment_is_the_papers():
+    image = np.zeros((400, 600, 3), np.uint8)
+    five = np.array([[270, 150], [330, 150], [305, 180], [280, 198], [320, 198]])
+    for x, y in five[:2]:
+        image[y - 2 : y + 2, x - 2 : x + 2] = 255
+    face, points = aligned(image, five / [600, 400])
+    assert face.shape == (256, 256, 3) and points[2] == pytest.approx([128, 128])
+    assert points[3, 1] - points[0, 1] == pytest.approx(96)
+    strip = eye_strip(image, five / [600, 400])
+    rows, columns = np.nonzero(strip > 127)
+    assert strip.shape == (30, 150) and (rows.mean(), columns.mean()) == (14.5, 74.5)
+    assert (columns.min(), columns.max()) == (11, 138)
+
+
+def test_igo_is_the_gradients_orientation_whatever_the_light():
+    ramp = np.add.outer(4 * np.arange(30), 3 * np.arange(150)).astype(np.float32)[None]
+    assert paper.igo(ramp)[0, :, 9, 9] == pytest.approx([0.6, 0.8])
+    assert paper.igo(0.3 * ramp + 20) == pytest.approx(paper.igo(ramp), abs=1e-4)
+    for feature in (paper.igo, paper.intensity):
+        assert paper.lowest_frequencies(feature(ramp)).shape == (1, 90)
+
+
+def test_mda_has_a_class_for_each_cross_in_each_pose():
+    cases = [
+        case._replace(sample=case.sample._replace(target=str(index % 10)))
+        for index, case in enumerate(made_cases())
+    ]
+    assert len(set(paper.mda_classes(cases))) == 30
+
+
+def test_the_scores_are_mean_absolute_error_and_pearsons_correlation():
+    labels = np.array([[0.0, 5], [1, 5], [2, 5]])
+    found = scores_of(np.array([[1.0, 4], [0, 5], [5, 9]]), labels)
+    expected = {"mae_yaw": 5 / 3, "mae_pitch": 5 / 3, "pcc_yaw": 4 / 28**0.5, "pcc_pitch": None}
+    assert found == pytest.approx(expected)
+
+
+def test_every_method_learns_and_none_from_the_subject_that_it_is_tested_on():
+    cases = made_cases()
+    study = Experiments(cases, 100)
+    honest = study.leave_one_out()
+    guess = study.scores(honest.pop("mean"))["mae_yaw"]
+    assert len(honest) == 7
+    assert all(study.scores(angles)["mae_yaw"] < guess / 2 for angles in honest.values())
+    # Other labels for c, and other pictures beside its first, must leave that one's answers alone.
+    others = made_cases("c", seed=1)
+    changed = [*cases[:120], cases[120]._replace(sample=others[0].sample), *others[1:]]
+    for method, angles in Experiments(changed, 100).leave_one_out().items():
+        if method in honest:
+            assert angles[120] == pytest.approx(honest[method][120], abs=1e-3), method
+
+
+def test_poses_are_crossed_between_different_subjects():
+    cases = made_cases("ab")
+    cases[60:] = [c._replace(sample=c.sample._replace(label=np.add(c.sample.label, 20))) for c in cases[60:]]
+    cases = [c._replace(sample=c.sample._replace(label=tuple(c.sample.label))) for c in cases]
+    study = Experiments(cases, 100)
+    crossed = study.cross_pose()
+    assert list(crossed) == ["frontal", "left", "right"]
+    assert study.scores(crossed["left"]["gazeline"], "left")["mae_yaw"] == pytest.approx(20, abs=3)
+
+
+def test_corrections_and_added_columns_outlive_later_runs(tmp_path):
+    face = made_cases("a", 1)[0].face
+    landmarks = Landmarks(tmp_path, "models")
+    first, second = (landmarks.key(tmp_path / name, 7) for name in ("=a.jpg", "b.jpg"))
+    landmarks.save({first: Found(face, face.size, "")})
+    header, row = (line.split(",") for line in landmarks.table.read_text().splitlines())
+    assert row[1] == "'=a.jpg"
+    row[header.index("nose_x")] = "0,25"
+    landmarks.table.write_text(";".join([*header, "note"]) + "\n" + ";".join([*row, "moved"]))
+    landmarks.save({first: Found(face, face.size, ""), second: Found(None, (9, 9), "no_face")})
+    again = Landmarks(tmp_path, "models")
+    assert again.entries[first].five[2, 0] == 0.25 and again.entries[second].five is None
+    assert ",moved\n" in again.table.read_text()
+    assert again.found[first].face.cues() == pytest.approx(face.cues())
+    assert not Landmarks(tmp_path, "other models").found
+    again.table.write_text(again.table.read_text().replace("0.25", "320"))
+    with pytest.raises(GazelineError, match="line 2: landmarks are fractions"):
+        Landmarks(tmp_path, "models")

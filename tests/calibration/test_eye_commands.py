@@ -1,0 +1,148 @@
+"""`baselines`, `fit`, `record` and `run` with MediaPipe's real model, as processes."""
+
+import csv
+import json
+import shutil
+from itertools import islice
+
+import numpy as np
+import pytest
+from helpers import PATIENCE_S, command, write_video
+from virtual_study import Study
+
+from calibration.settings import LabCamera, Settings
+from calibration.simulator.study import draw_study
+from models.errors import GazelineError
+from models.eyes.model import EyeModel
+from models.eyes.reader import EyeReader
+from models.images import read_image, resize, write_image
+from realtime.client import subscribe
+from realtime.video.sources import open_source
+
+METHODS = {f"{feature}-{space}" for feature in ("igo", "intensity") for space in ("dct", "pca", "mda")}
+FRONTAL = '[protocol]\nseconds = 0.9\nposes = [{name = "frontal", yaw_deg = 0}]\n'
+
+
+def calibrate(folder, *arguments):
+    result = command("calibration", *arguments, cwd=folder)
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.fixture(scope="module")
+def lab(landmarker, tmp_path_factory):
+    """Three drawn subjects in study.csv, and eye-model.json from them."""
+    folder = tmp_path_factory.mktemp("lab")
+    draw_study(folder, ["a", "b", "=$c$"], 10, Settings(camera=LabCamera(width=640, height=512)))
+    calibrate(folder, "fit", "study.csv")
+    return folder
+
+
+def test_baselines_gives_both_tables_and_ours_holds_across_poses(lab):
+    said = calibrate(lab, "baselines", "study.csv", "--json")
+    results = json.loads(said.stdout)
+    scores, crossed = results["leave_one_out"], results["cross_pose"]
+    assert set(scores) == METHODS | {"gazeline"} and "XNNPACK" not in said.stderr
+    assert scores["gazeline"]["mae_yaw"] < 0.7 * min(scores[name]["mae_yaw"] for name in METHODS)
+    assert scores["gazeline"]["pcc_yaw"] > 0.9 and scores["gazeline"]["pcc_pitch"] > 0.9
+    errors = {name: crossed[name]["frontal"]["left"]["mae_yaw"] for name in crossed}
+    assert min(errors, key=errors.get) == "gazeline"
+    assert results == json.loads((lab / "baselines" / "results.json").read_text())
+    assert len(list((lab / "baselines").glob("*.png"))) == 3
+    assert rows_of(lab / "baselines" / "predictions.csv")[-1]["subject"] == "'=$c$"
+
+
+def test_doubtful_pictures_are_shown_and_corrections_are_used(lab, tmp_path):
+    shutil.copytree(lab / "a", tmp_path / "a")
+    (tmp_path / "t.csv").write_text("".join((lab / "study.csv").read_text().splitlines(True)[:11]))
+    first = tmp_path / "a" / "frontal-0000.jpg"
+    alone, other = read_image(first), read_image(lab / "b" / "frontal-0003.jpg")
+    pair = np.hstack([alone[:, 160:480], resize(other[40:440, 200:440], 320, 533)[:512]])
+    write_image(first, pair)
+    write_image(tmp_path / "a" / "frontal-0001.jpg", np.zeros_like(alone))
+    said = calibrate(tmp_path, "fit", "t.csv").stderr
+    assert "1 no_face" in said and "1 two_faces" in said
+    table = tmp_path / "landmarks" / "landmarks.csv"
+    rows, wrong = rows_of(table), EyeModel.load(tmp_path / "eye-model.json")
+    assert (tmp_path / "landmarks" / "doubtful-01.jpg").exists() and float(rows[0]["nose_x"]) > 0.5
+
+    right = rows_of(lab / "landmarks" / "landmarks.csv")[0]
+    rows[0] |= {name: value for name, value in right.items() if name.endswith("_y")}
+    rows[0] |= {name: float(x) - 0.25 for name, x in right.items() if name.endswith("_x")}
+    rows[1]["use"] = "no"
+    with table.open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([rows[0], *(row.values() for row in rows)])
+    assert "Doubtful" not in calibrate(tmp_path, "fit", "t.csv").stderr
+    assert not (tmp_path / "landmarks" / "doubtful-01.jpg").exists()
+    assert wrong.places.high[0] > 0.1 > EyeModel.load(tmp_path / "eye-model.json").places.high[0]
+
+
+def test_live_a_mirror_negates_yaw_and_keeps_pitch(lab, start_app, address, tmp_path):
+    truth = rows_of(lab / "study.csv")[2]  # up, and to the subject's right
+    image = read_image(lab / truth["image"])
+    small = np.full_like(image, 130)
+    small[200:353, 200:392] = resize(image, 192, 153)
+    clip = [view for view in (image, image[:, ::-1].copy(), small) for _ in range(25)]
+    source = write_video(tmp_path / "clip.mp4", clip)
+    start_app("--source", source, "--loop", "--eye-model", lab / "eye-model.json")
+    seen = {}
+    for frame in islice(subscribe(address, timeout_s=PATIENCE_S), 2000):
+        if frame.people and frame.media_time % 1 > 0.3:
+            seen[int(frame.media_time)] = frame.people[0]
+        if len(seen) == 3:
+            break
+    plain, mirrored, far = seen[0], seen[1], seen[2]
+    assert plain.yaw_deg == pytest.approx(float(truth["yaw_deg"]), abs=6) and plain.yaw_deg < -25
+    assert plain.pitch_deg == pytest.approx(float(truth["pitch_deg"]), abs=5)
+    assert (-mirrored.yaw_deg, mirrored.pitch_deg) == pytest.approx((plain.yaw_deg, plain.pitch_deg), abs=3)
+    assert (plain.eye_state, plain.tracker_verified, plain.screen_point) == ("ok", False, None)
+    assert (far.eye_state, far.yaw_deg, far.pitch_deg) == ("small", None, None)
+
+
+def test_real_faces_are_mirrored_too_and_a_profile_gets_no_value(lab, scene, follower):
+    reader = EyeReader(lab / "eye-model.json")
+    portrait = resize(scene[:256, 580:900], 640, 512)
+    plain, mirrored = (
+        reader(image, [max(follower(image), key=lambda gaze: gaze.score).head])[0]
+        for image in (portrait, portrait[:, ::-1].copy())
+    )
+    assert (-mirrored.yaw_deg, mirrored.pitch_deg) == pytest.approx(plain[1:3], abs=3)
+    profile = resize(scene[:256, 60:380], 640, 512)
+    assert reader(profile, [follower(profile)[0].head])[0].yaw_deg is None
+
+
+def test_a_real_blink_gets_no_value(lab, shared, follower):
+    reader = EyeReader(lab / "eye-model.json")
+    images = [p.image for p in islice(open_source(str(shared / "videos" / "webcam.mkv")), BLINK + 1)]
+    states = [reader(image, [follower(image)[0].head])[0].flaw for image in (images[BLINK - 8], images[BLINK])]
+    assert states == [None, "blink"]
+
+
+@pytest.mark.parametrize("tracker", ["--tracker", "--no-tracker"])
+def test_a_recording_becomes_a_model_that_is_checked_on_the_next(landmarker, tmp_path, tracker):
+    studies = [Study(tmp_path / name, width=640) for name in ("first", "second")]
+    assert studies[0].record(tracker, protocol=FRONTAL).status == 0, studies[0].said
+    said = calibrate(tmp_path, "fit", "first", "--frames", 60).stdout
+    assert "Not tracker-verified" in said and ("yaw and pitch" in said) == (tracker == "--tracker")
+    study = studies[1].record(tracker, "--eye-model", tmp_path / "eye-model.json", protocol=FRONTAL)
+    assert study.status == 0 and "Eye model now: off by" in study.said, study.said
+    rows = [row for row in rows_of(study.folder / "run-001" / "eye-model.csv") if row["error_screen"]]
+    assert len(rows) > 10 and np.median([float(row["error_screen"]) for row in rows]) < 0.12
+    if tracker == "--tracker":
+        assert np.median([float(row["error_deg"]) for row in rows]) < 5
+    else:
+        assert not any(row["yaw_deg"] for row in rows)
+        with pytest.raises(GazelineError, match="eye model is for 640 x 512"):
+            EyeReader(tmp_path / "eye-model.json")(np.zeros((360, 640, 3), np.uint8), [])
+
+
+def test_a_wrong_model_or_landmarker_is_named(lab, start_app, tmp_path):
+    status, said = start_app("--source", "demo", "--eye-model", lab / "study.csv").finish()
+    assert status == 1 and "study.csv is not an eye model" in said
+    wrong = {"GAZELINE_FACE_LANDMARKER": str(lab / "study.csv")}
+    status, said = start_app("--source", "demo", "--eye-model", lab / "eye-model.json", **wrong).finish()
+    assert status == 1 and said.strip().endswith("is not MediaPipe's face_landmarker.task.")
