@@ -2,6 +2,5 @@
 
 HEAD_THRESHOLD = 0.45
 DETECTOR_SIZE = 480  # a picture is scaled to about this many pixels squared: 640 x 352 for 16:9
-NEAR_DETECTOR_SIZE = 320  # enough for the head of any face whose eyes can be read
 IN_FRAME_THRESHOLD = 0.5
 OUT_OF_FRAME_THRESHOLD = 0.35  # between the two, a person is not said to look away, but unsure

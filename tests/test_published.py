@@ -1,7 +1,5 @@
 """The contracts of published models, pinned with tiny graphs that show what they were given."""
 
-import importlib.util
-
 import numpy as np
 import onnx
 import pytest

@@ -108,14 +108,20 @@ class Experiments:
                 if len(short.cases) >= LEAST_TRAINED:
                     short = short.part(spread(len(short.cases), PERSONAL_FRAMES))
                     frames.append(len(short.cases))
-                    trials.append(_calibrated(model, short, self._part(own & (sittings != sitting))))
+                    trials.append(
+                        _calibrated(model, short, self._part(own & (sittings != sitting)))
+                    )
             if trials:
                 results.append(list(map(mean_of, zip(*trials, strict=True))))
         if not results:
             return None
         before, after, same = map(mean_of, zip(*results, strict=True))
         return Personal(
-            subjects=len(results), frames=int(np.median(frames)), before=before, after=after, same_sitting=same
+            subjects=len(results),
+            frames=int(np.median(frames)),
+            before=before,
+            after=after,
+            same_sitting=same,
         )
 
     def by_subject(self, predicted: Array, pose: str | None = None) -> dict[str, Scores]:
@@ -131,7 +137,9 @@ class Experiments:
         train, test = (np.flatnonzero(mask) for mask in split)
         some = train[spread(len(train), self._most_trained)]
         guess = np.tile(self.labels[train].mean(0), (len(test), 1))
-        made = paper.predict([self._cases[n] for n in some.tolist()], [self._cases[n] for n in test.tolist()])
+        made = paper.predict(
+            [self._cases[n] for n in some.tolist()], [self._cases[n] for n in test.tolist()]
+        )
         made |= {OURS: guess.copy(), GUESS: guess}  # ours too must answer for every picture
         if model := self._fit(split[0]):
             made[OURS][self._has_face[test]] = self._part(split[1]).estimates(model)

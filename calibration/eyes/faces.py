@@ -13,21 +13,19 @@ import numpy as np
 
 from calibration.eyes.alignment import eye_strip, upper_face_px
 from calibration.eyes.landmarks import Entry, Found, Key, Landmarks, entry_for
+from calibration.eyes.nearest import NearestHeads
 from calibration.eyes.samples import Sample
 from calibration.eyes.sheets import Tile, write_sheets
 from calibration.eyes.threads import WORKERS, in_threads
-from models.boxes import Floats, areas, as_boxes
+from models.boxes import Floats, as_boxes
 from models.data.rows import blame
-from models.defaults import NEAR_DETECTOR_SIZE
 from models.errors import GazelineError
 from models.eyes.face import Array, Face
 from models.eyes.landmarker import Landmarker
 from models.images import Image, decoded, image_size
-from models.inference.detector import HeadDetector
 
 log = logging.getLogger(__name__)
 
-RIVAL = 0.5  # of the largest head's area
 SAME, NEAR = 0.02, 0.2  # between two sets of landmarks, in heights of the upper face
 HEAD_SIDE = 3.2  # in those heights too
 SAVE_EVERY_S = 120
@@ -91,12 +89,12 @@ def read_faces(samples: Sequence[Sample], folder: Path) -> Cases:
 
 class _Finder:
     def __init__(self, folder: Path) -> None:
-        self._detector = HeadDetector(device="cpu", threads=1, size=NEAR_DETECTOR_SIZE)
+        self._heads = NearestHeads()
         self._landmarkers: SimpleQueue[Landmarker] = SimpleQueue()
         for _ in range(WORKERS):
             self._landmarkers.put(landmarker := Landmarker())
         self.landmarker_sha256 = landmarker.sha256
-        self.landmarks = Landmarks(folder, f"{landmarker.sha256} {self._detector.session.sha256}")
+        self.landmarks = Landmarks(folder, f"{landmarker.sha256} {self._heads.sha256}")
 
     def read(self, sample: Sample) -> _Reading:
         with blame(sample.origin):
@@ -117,10 +115,7 @@ class _Finder:
 
     def _find(self, image: Image, size: tuple[int, int]) -> Found:
         """The largest head's face. A picture of a face alone may have no head to be found."""
-        heads = self._detector(image).boxes
-        heads = heads[np.argsort(-areas(heads))]
-        heads = heads[areas(heads) >= RIVAL * areas(heads[:1])]
-        faces = [face for head in heads if (face := self._face(image, head))]
+        faces = [face for head in self._heads(image) if (face := self._face(image, head))]
         if not (face := faces[0] if faces else self._face(image, as_boxes([0, 0, 1, 1])[0])):
             return Found(None, size, "no_face")
         return Found(face, size, "two_faces" if faces[1:] else face.flaw() or "")

@@ -28,6 +28,9 @@ STRAY = {
 DOUBT_LOOKS = 12
 PERSONAL_DOUBT_LOOKS, OFFSET_DOUBT_LOOKS, LEAST_PERSONAL_STRAY = 50, 16, 0.01
 ROUNDS, OUTLIER = 5, 4.0  # a residual beyond so many times the median counts for less
+MIRROR_COST = 1.15  # if no offset costs more than this, the labels are not about the camera
+RARE = (1, 99)  # percentiles; faces beyond them do not count as seen
+USUAL_VIEW = 1.15  # a 60° lens's width of view at unit distance; assumed where none is measured
 CHECKS = 10  # folds
 WEAKEST_FIRST: tuple[Truth, ...] = ("crosses", "table", "simulator", "tracker")
 
@@ -89,13 +92,18 @@ class Lessons(NamedTuple):
 
 def fit(lessons: Lessons) -> EyeModel:
     doubts = np.append(DOUBT_LOOKS * np.square([STRAY[name] for name in CUES]), 0)
+    gives = lessons.cases[0].sample.gives
+    usual = np.zeros((len(CUES) + 1, 2))
+    if gives == "angles" and not lessons.has_optics:
+        usual[CUES.index("place")] = -USUAL_VIEW
+    solution = _solve(lessons, usual, doubts, mirrors=gives == "angles")
     sizes = [face.size for face in lessons.faces]
     return EyeModel(
-        gives=lessons.cases[0].sample.gives,
+        gives=gives,
         truth=_truth(lessons),
         size=max(set(sizes), key=sizes.count),
-        **_weights(_solve(lessons, lessons.outputs, doubts)),
-        **_coverage(lessons),
+        **_weights(solution),
+        **_coverage(lessons, mirrors=solution[-1, 0].item() == 0),
     )
 
 
@@ -103,11 +111,10 @@ def personalised(model: EyeModel, lessons: Lessons) -> EyeModel:
     """`model`, moved as far towards one person as a short recording can justify."""
     stray = np.maximum([STRAY[name] for name in CUES], LEAST_PERSONAL_STRAY)
     doubts = np.append(PERSONAL_DOUBT_LOOKS * stray**2, OFFSET_DOUBT_LOOKS)
-    solution = np.array([*(model.weights[name] for name in CUES), model.offset])
-    solution += _solve(lessons, lessons.outputs - model.output(lessons.cues), doubts)
+    solution = _solve(lessons, np.array([*map(model.weights.get, CUES), model.offset]), doubts)
     truth = min(model.truth, _truth(lessons), key=WEAKEST_FIRST.index)
     return model.model_copy(
-        update={"truth": truth, **_weights(solution), **_coverage(lessons, model)}
+        update={"truth": truth, **_weights(solution), **_coverage(lessons, False, model)}
     )
 
 
@@ -130,27 +137,38 @@ def with_rig(model: EyeModel, lessons: Lessons, rig: ReadyRig) -> EyeModel:
     return model.model_copy(update=changes)
 
 
-def _solve(lessons: Lessons, outputs: Array, doubts: Array) -> Array:
-    """Ridge regression with Huber's loss, for looks that strayed: the weights, then the offset.
+def _solve(lessons: Lessons, start: Array, doubts: Array, mirrors: bool = False) -> Array:
+    """The weights, then the offset, for x and y: moved from `start` by the lessons.
 
-    `doubts` are the penalties of those, for a single look. The frames of one look tell little more
-    than one of them does.
+    `doubts` are the penalties of those moves, for a single look. The frames of one look tell little more
+    than one of them does. If a mirror negates the outputs' x, that has no offset, and so one turned
+    pose shows what turning does.
     """
     samples = [case.sample for case in lessons.cases]
     looks = len({(s.subject, s.sitting, s.pose, s.target or s.label) for s in samples})
     # With a measured lens, what the face's place does to the angles is known and not learnt.
     cues = lessons.cues * [[name != "place" or not lessons.has_optics] for name in CUES]
-    solutions = []
-    for columns, wanted in zip(np.moveaxis(cues, 2, 0), outputs.T, strict=True):
-        middle, trust = columns.mean(0), np.ones(len(wanted))
-        design = np.column_stack([columns - middle, trust])
-        for _ in range(ROUNDS):
-            weighted = design.T * trust / trust.sum()
-            found = np.linalg.solve(weighted @ design + np.diag(doubts / looks), weighted @ wanted)
-            misses = np.abs(design @ found - wanted) + 1e-9
-            trust = np.minimum(OUTLIER * np.median(misses) / misses, 1)
-        solutions.append([*found[:-1], found[-1] - middle @ found[:-1]])
-    return np.transpose(solutions)
+    outputs = lessons.outputs - (cues * start[:-1]).sum(1) - start[-1]
+    columns = [(cues[..., axis], outputs[:, axis], doubts / looks) for axis in range(2)]
+    (across, miss), (down, _) = (_ridge(*each) for each in columns)
+    if mirrors:
+        odd, odd_miss = _ridge(*columns[0], offset=False)
+        across = odd if odd_miss < MIRROR_COST * miss else across
+    return np.asarray(start + np.column_stack([across, down]))
+
+
+def _ridge(
+    cues: Array, wanted: Array, penalties: Array, offset: bool = True
+) -> tuple[Array, float]:
+    """With Huber's loss, for looks that strayed. Also gives the mean miss."""
+    middle, trust = offset * cues.mean(0), np.ones(len(wanted))
+    design = np.column_stack([cues - middle, offset * trust])
+    for _ in range(ROUNDS):
+        weighted = design.T * trust / trust.sum()
+        found = np.linalg.lstsq(weighted @ design + np.diag(penalties), weighted @ wanted)[0]
+        misses = np.abs(design @ found - wanted) + 1e-9
+        trust = np.minimum(OUTLIER * np.median(misses) / misses, 1)
+    return np.append(found[:-1], offset * (found[-1] - middle @ found[:-1])), float(misses.mean())
 
 
 def _weights(solution: Array) -> dict[str, Any]:
@@ -158,17 +176,23 @@ def _weights(solution: Array) -> dict[str, Any]:
     return {"weights": dict(zip(CUES, weights, strict=True)), "offset": offset}
 
 
-def _coverage(lessons: Lessons, earlier: EyeModel | None = None) -> dict[str, Any]:
-    spans = [face.span_px / face.size[0] for face in lessons.faces]
-    turns, places = (lessons.cues[:, CUES.index(name)] for name in ("head", "place"))
-    ends = [np.percentile(values, [1, 99], axis=0) for values in (turns, places, spans)]
-    if earlier:
-        before = (*([r.low, r.high] for r in (earlier.turns, earlier.places)), earlier.spans)
-        ends = [
-            np.sort([*now, *then], axis=0)[[0, -1]] for now, then in zip(ends, before, strict=True)
-        ]
-    turn, place = (Range(low=low, high=high) for low, high in (end.tolist() for end in ends[:2]))
-    return {"turns": turn, "places": place, "spans": tuple(ends[2].tolist())}
+def _coverage(lessons: Lessons, mirrors: bool, earlier: EyeModel | None = None) -> dict[str, Any]:
+    """A model that `mirrors` has in effect seen each face's mirror image too."""
+
+    def range_of(cue: str, before: Range | None) -> Range:
+        ends = np.percentile(lessons.cues[:, CUES.index(cue)], RARE, axis=0)
+        ends = np.vstack(
+            [ends, *[ends * [-1, 1]] * mirrors, *([before.low, before.high] if before else [])]
+        )
+        return Range(low=ends.min(0).tolist(), high=ends.max(0).tolist())
+
+    spans = np.percentile([face.span_px / face.size[0] for face in lessons.faces], RARE).tolist()
+    spans += earlier.spans if earlier else ()
+    return {
+        "turns": range_of("head", earlier.turns if earlier else None),
+        "places": range_of("place", earlier.places if earlier else None),
+        "spans": (min(spans), max(spans)),
+    }
 
 
 def _truth(lessons: Lessons) -> Truth:

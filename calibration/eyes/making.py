@@ -2,9 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 

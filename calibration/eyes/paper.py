@@ -1,6 +1,6 @@
 """The paper's sections 4.2 and 4.3: intensity and gradient orientation, reduced, then SVR."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from itertools import product
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics.pairwise import cosine_similarity, rbf_kernel
 from sklearn.svm import SVR
+from sklearn.utils import gen_batches
 
 from calibration.eyes.alignment import STRIP
 from calibration.eyes.faces import Case
@@ -18,7 +19,10 @@ from calibration.eyes.folds import Split, spread, tuning_splits
 from models.boxes import Floats
 from models.eyes.face import Array
 
+Reduced = dict[str, Floats]  # by subspace
+
 DIMENSIONS = 90
+BATCH = 1000  # test pictures at a time, to bound memory
 BEFORE_MDA = 180  # principal components; the scatter of raw pixels cannot be inverted
 MOST_TUNED, MOST_CLUSTERS = 1200, 16
 COSTS = (0.1, 1.0, 10.0)  # SVR's C, for angles scaled to unit variance
@@ -53,11 +57,13 @@ def predict(train: Sequence[Case], test: Sequence[Case]) -> dict[str, Array]:
     splits = [(tuned[a], tuned[b]) for a, b in tuning_splits([train[index] for index in tuned])]
     classes, predictions = mda_classes(train), {}
     for feature, gammas in ((igo, [None]), (intensity, GAMMAS)):
-        known, unknown = (
-            feature(np.array([case.strip for case in cases], np.float32)) for cases in (train, test)
-        )
-        for name, reduced in _reductions(known, unknown, classes):
-            predictions[f"{feature.__name__}-{name}"] = _regress(*reduced, labels, gammas, splits)
+        known, reduce = _reducer(_planes(feature, train), classes)
+        parts = [reduce(_planes(feature, test[batch])) for batch in gen_batches(len(test), BATCH)]
+        for name in known:
+            unknown = np.vstack([part[name] for part in parts])
+            predictions[f"{feature.__name__}-{name}"] = _regress(
+                known[name], unknown, labels, gammas, splits
+            )
     return predictions
 
 
@@ -72,19 +78,27 @@ def mda_classes(train: Sequence[Case]) -> NDArray[np.intp]:
     return np.unique(names if len(set(names)) <= most else crosses, return_inverse=True)[1]
 
 
-def _reductions(
-    known: Floats, unknown: Floats, classes: NDArray[np.intp]
-) -> Iterator[tuple[str, tuple[Floats, Floats]]]:
-    """Overwrites `known`."""
-    yield "dct", (lowest_frequencies(known), lowest_frequencies(unknown))
-    count = min(BEFORE_MDA, len(known) - 1)
+def _planes(feature: Callable[[Floats], Floats], cases: Sequence[Case]) -> Floats:
+    return feature(np.array([case.strip for case in cases], np.float32))
+
+
+def _reducer(
+    planes: Floats, classes: NDArray[np.intp]
+) -> tuple[Reduced, Callable[[Floats], Reduced]]:
+    """The training planes reduced, which overwrites them, and what reduces others in that way."""
+
+    def reduced(spectra: Floats, components: Floats) -> Reduced:
+        discriminants = mda.transform(components[:, : mda.n_features_in_])
+        spaces = {"dct": spectra, "pca": components, "mda": discriminants}
+        return {name: features[:, :DIMENSIONS] for name, features in spaces.items()}
+
+    spectra, count = lowest_frequencies(planes), min(BEFORE_MDA, len(planes) - 1)
     pca = PCA(count, copy=False, svd_solver="randomized", iterated_power=2, random_state=0)
-    known = pca.fit_transform(known.reshape(len(known), -1))
-    unknown = pca.transform(unknown.reshape(len(unknown), -1))
-    yield "pca", (known[:, :DIMENSIONS], unknown[:, :DIMENSIONS])
-    known, unknown = (part[:, : max(len(classes) // 4, 1)] for part in (known, unknown))
-    mda = LinearDiscriminantAnalysis().fit(known, classes)
-    yield "mda", (mda.transform(known)[:, :DIMENSIONS], mda.transform(unknown)[:, :DIMENSIONS])
+    components = pca.fit_transform(planes.reshape(len(planes), -1))
+    mda = LinearDiscriminantAnalysis().fit(components[:, : len(classes) // 4], classes)
+    return reduced(spectra, components), lambda others: reduced(
+        lowest_frequencies(others), pca.transform(others.reshape(len(others), -1))
+    )
 
 
 def _regress(
@@ -101,25 +115,25 @@ def _regress(
     angles = (labels - middle) / unit
     errors = np.zeros((2, len(gammas), len(COSTS)))
     for (row, gamma), (fitted, held) in product(enumerate(gammas), splits):
-        kernels = _kernels(seen[fitted], seen[held], gamma)
+        among, across = (_kernel(seen[rows], seen[fitted], gamma) for rows in (fitted, held))
         for axis, (column, cost) in product(range(2), enumerate(COSTS)):
-            guess = _svr(*kernels, angles[fitted, axis], cost)
+            guess = _svr(cost).fit(among, angles[fitted, axis]).predict(across)
             errors[axis, row, column] += np.abs(guess - angles[held, axis]).sum()
-    best = [divmod(int(grid.argmin()), len(COSTS)) for grid in errors]
-    guesses = [
-        _svr(*_kernels(seen, unseen, gammas[row]), angles[:, axis], COSTS[column])
-        for axis, (row, column) in enumerate(best)
-    ]
-    return np.asarray(np.column_stack(guesses) * unit + middle)
+    guesses = np.empty((len(unseen), 2))
+    for axis, grid in enumerate(errors):
+        row, column = divmod(int(grid.argmin()), len(COSTS))
+        svr = _svr(COSTS[column]).fit(_kernel(seen, seen, gammas[row]), angles[:, axis])
+        for batch in gen_batches(len(unseen), BATCH):
+            guesses[batch, axis] = svr.predict(_kernel(unseen[batch], seen, gammas[row]))
+    return np.asarray(guesses * unit + middle)
 
 
-def _kernels(seen: Array, unseen: Array, gamma: float | None) -> tuple[Array, Array]:
+def _kernel(some: Array, seen: Array, gamma: float | None) -> Array:
     """Through BLAS, which is several times faster than LIBSVM's own."""
-    if gamma is None:
-        return cosine_similarity(seen), cosine_similarity(unseen, seen)
-    return rbf_kernel(seen, gamma=gamma), rbf_kernel(unseen, seen, gamma)
+    return np.asarray(
+        cosine_similarity(some, seen) if gamma is None else rbf_kernel(some, seen, gamma)
+    )
 
 
-def _svr(among: Array, across: Array, angles: Array, cost: float) -> Array:
-    svr = SVR(kernel="precomputed", C=cost, tol=0.01)
-    return np.asarray(svr.fit(among, angles).predict(across))
+def _svr(cost: float) -> SVR:
+    return SVR(kernel="precomputed", C=cost, tol=0.01)

@@ -54,7 +54,13 @@ class Results(Document):
                 f"\nA personal calibration on {personal.frames} pictures of one sitting: "
                 f"{personal.subjects} subjects"
             )
-            yield from _table({"other sittings, before": personal.before, "other sittings, after": personal.after, "the same sitting, after": personal.same_sitting})
+            yield from _table(
+                {
+                    "other sittings, before": personal.before,
+                    "other sittings, after": personal.after,
+                    "the same sitting, after": personal.same_sitting,
+                }
+            )
 
 
 def check_folder(out: Path) -> None:

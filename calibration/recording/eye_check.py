@@ -9,16 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from calibration.display.scene import Line
+from calibration.eyes.nearest import NearestHeads
+from calibration.recording.events import Frame
 from calibration.recording.journal import Appender
 from calibration.recording.labels import Label, as_csv
-from models.boxes import areas, as_boxes
-from models.defaults import NEAR_DETECTOR_SIZE
+from models.boxes import as_boxes
 from models.eyes.model import EyeGaze
 from models.eyes.optics import apart_deg
 from models.eyes.reader import EyeReader
 from models.files import sha256_of
 from models.images import Image
-from models.inference.detector import HeadDetector
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class EyeCheck:
 
     def __init__(self, model: Path) -> None:
         self.reader, self._sha256 = EyeReader(model), sha256_of(model)
-        self._detector = HeadDetector(device="cpu", threads=1, size=NEAR_DETECTOR_SIZE)
+        self._heads = NearestHeads()
         self._pool = ThreadPoolExecutor(1)
         self._reading: dict[int, Future[EyeGaze]] = {}
         self._labels: deque[Label] = deque()
@@ -48,9 +48,9 @@ class EyeCheck:
         self._table = Appender(run / TABLE)
         self._table.add(as_csv([COLUMNS]).encode())
 
-    def offer(self, frame: int, image: Image) -> None:
+    def offer(self, frame: Frame, image: Image) -> None:
         if sum(not reading.done() for reading in self._reading.values()) < 2:
-            self._reading[frame] = self._pool.submit(self._read, frame, image)
+            self._reading[frame.frame] = self._pool.submit(self._read, frame, image)
         self._compare(wait=False)
 
     def take(self, label: Label) -> None:
@@ -77,11 +77,10 @@ class EyeCheck:
             f"{len(self._errors)} valid frames that it read"
         )
 
-    def _read(self, frame: int, image: Image) -> EyeGaze:
-        if frame >= self._detected + DETECT_EVERY:
-            heads = self._detector(image).boxes
-            self._head, self._detected = heads[np.argsort(-areas(heads))[:1]], frame
-        return next(iter(self.reader(image, self._head)), EyeGaze("no_face"))
+    def _read(self, frame: Frame, image: Image) -> EyeGaze:
+        if frame.frame >= self._detected + DETECT_EVERY:
+            self._head, self._detected = self._heads(image)[:1], frame.frame
+        return next(iter(self.reader(image, self._head, [0], frame.time_s)), EyeGaze("no_face"))
 
     def _compare(self, wait: bool) -> None:
         while self._labels and (wait or self._reading[self._labels[0].frame].done()):

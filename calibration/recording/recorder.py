@@ -98,7 +98,7 @@ class Recorder:
         event = Frame(time_s=time_s, frame=self._frame, image=name)
         self._writing.append((event, self._pool.submit(self._write, self._folder / name, image)))
         if self.eyes:
-            self.eyes.offer(self._frame, image)
+            self.eyes.offer(event, image)
 
     def _write(self, path: Path, image: Image) -> None:
         try:

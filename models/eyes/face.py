@@ -29,7 +29,7 @@ SHAPE_CUES = ("inner", "upper", "lower", "cheek", "mouth")  # they show where th
 CUES = ("head", "place", "iris", "pupil", *SHAPE_CUES)
 DEPTH = 0.08  # of an eyeball's centre behind the middle of the eye's corners, in spans
 
-LEAST_SPAN_PX = 30
+LEAST_SPAN_PX = 24
 MOST_TURN_DEG = 50
 MOST_BLINK, MOST_DOUBT = 0.42, 0.04
 

@@ -66,17 +66,23 @@ class EyeModel(Document):
         return self
 
     def __call__(self, face: Face) -> EyeGaze:
-        verified = self.truth == "tracker"
         output = self.output(face.cues())
         if flaw := face.flaw() or self._misfit(face, output):
-            return EyeGaze(flaw, tracker_verified=verified)
+            return self.withheld(flaw)
         if self.gives == "screen":
-            return EyeGaze(screen_point=tuple(output.tolist()), tracker_verified=verified)
+            return EyeGaze(screen_point=tuple(output.tolist()), tracker_verified=self.is_verified)
         direction, point = line_of_sight(output, face, self.optics), None
         if self.optics and self.screen and self.has_shape(face.size):
             depth_mm = self.span_mm / span_at_unit_depth(face, self.optics)
             point = self.screen.hit(self.optics.ray(face.place) * depth_mm, direction)
-        return EyeGaze(None, *yaw_pitch_deg(direction), point, verified)
+        return EyeGaze(None, *yaw_pitch_deg(direction), point, self.is_verified)
+
+    @property
+    def is_verified(self) -> bool:
+        return self.truth == "tracker"
+
+    def withheld(self, flaw: Flaw) -> EyeGaze:
+        return EyeGaze(flaw, tracker_verified=self.is_verified)
 
     def output(self, cues: Array) -> Array:
         """For one face's cues, or for many."""
@@ -89,10 +95,10 @@ class EyeModel(Document):
     def _misfit(self, face: Face, output: Array) -> Flaw | None:
         least, most = self.spans
         is_as_far = least / FURTHER_SPAN <= face.span_px / face.size[0] <= most * FURTHER_SPAN
+        is_in_seat = is_as_far and self.places.holds(face.place, FURTHER_PLACE)
         flaws: dict[Flaw, object] = {
             "turned": not self.turns.holds(face.normal[:2], FURTHER_TURN),
-            "moved": not (self.optics or self.places.holds(face.place, FURTHER_PLACE))
-            or (self.gives == "screen" and not is_as_far),
+            "moved": self.gives == "screen" and not is_in_seat,
             "unsure": self.gives == "angles" and math.hypot(*output) > STEEPEST,
         }
         return next((flaw for flaw, applies in flaws.items() if applies), None)

@@ -1,6 +1,7 @@
 """Eye gaze for the heads in a picture."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +9,16 @@ from numpy.typing import ArrayLike
 
 from models.boxes import Floats, as_boxes, centres, sizes
 from models.errors import GazelineError
-from models.eyes.face import LEAST_SPAN_PX
+from models.eyes.face import LEAST_SPAN_PX, Face, Flaw
 from models.eyes.landmarker import Landmarker
+from models.eyes.lids import Lids
 from models.eyes.model import EyeGaze, EyeModel
 from models.images import Image
 
 log = logging.getLogger(__name__)
 
 LEAST_HEAD_PX = 2 * LEAST_SPAN_PX  # no narrower head has its eyes far enough apart
+LASTING, REST_S = ("no_face", "small", "turned"), 0.2  # such a head is not read on every frame
 
 
 class EyeReader:
@@ -24,12 +27,21 @@ class EyeReader:
     def __init__(self, model: str | Path | EyeModel) -> None:
         self.model = model if isinstance(model, EyeModel) else EyeModel.load(Path(model))
         self._landmarker = Landmarker()
+        self._lids = Lids()
+        self._resting: dict[int | None, tuple[float, Flaw]] = {}  # since when, and why
         self._checked: set[tuple[int, int]] = set()
 
-    def __call__(self, image: Image, heads: ArrayLike) -> list[EyeGaze]:
+    def __call__(
+        self, image: Image, heads: ArrayLike, ids: Sequence[int] = (), time_s: float = 0.0
+    ) -> list[EyeGaze]:
+        """For video, give the heads' `ids` and the time: then half a blink is caught too."""
         self.check(image)
         boxes = as_boxes(heads)
-        return [self._read(image, boxes, index) for index in range(len(boxes))]
+        self._resting = {
+            n: rest for n, rest in self._resting.items() if 0 <= time_s - rest[0] < REST_S
+        }
+        people = list(ids) or [None] * len(boxes)
+        return [self._read(image, boxes, row, people[row], time_s) for row in range(len(boxes))]
 
     def check(self, image: Image) -> None:
         """Whether the picture can be from the model's camera."""
@@ -44,13 +56,28 @@ class EyeReader:
         log.warning("%s: angles off the centre are rougher, and there is no screen point.", cause)
         self._checked.add(size)
 
-    def _read(self, image: Image, heads: Floats, index: int) -> EyeGaze:
-        nothing = EyeGaze("no_face", tracker_verified=self.model.truth == "tracker")
+    def _read(
+        self, image: Image, heads: Floats, index: int, person: int | None, time_s: float
+    ) -> EyeGaze:
+        if person in self._resting:
+            return self.model.withheld(self._resting[person][1])
+        face = self._face(image, heads, index)
+        flaw = face.flaw() if isinstance(face, Face) else face
+        if flaw:
+            if person is not None and flaw in LASTING:
+                self._resting[person] = time_s, flaw
+            return self.model.withheld(flaw)
+        assert isinstance(face, Face)
+        if person is not None and self._lids.have_dropped(person, face.blink, time_s):
+            return self.model.withheld("blink")
+        return self.model(face)
+
+    def _face(self, image: Image, heads: Floats, index: int) -> Face | Flaw:
         if sizes(heads[index])[0] * image.shape[1] < LEAST_HEAD_PX:
-            return nothing._replace(flaw="small")
+            return "small"
         if not (face := self._landmarker(image, heads[index])):
-            return nothing
+            return "no_face"
         # Where heads overlap, the face is that of the one whose box it fits best.
         middle = face.five.mean(0)
         misfits = np.linalg.norm((centres(heads) - middle) / sizes(heads), axis=1)
-        return self.model(face) if misfits.argmin() == index else nothing
+        return face if misfits.argmin() == index else "no_face"

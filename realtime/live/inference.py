@@ -23,7 +23,9 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
     reader, beside = EyeReader(path) if path else None, ThreadPoolExecutor(1)
     session = follower.model.session
     pipe.send(
-        Loaded(session.model.name, follower.provider, session.sha256, sha256_of(path) if path else None)
+        Loaded(
+            session.model.name, follower.provider, session.sha256, sha256_of(path) if path else None
+        )
     )
     while True:
         tickets: dict[str, Ticket] = pipe.recv()
@@ -33,8 +35,8 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
             if (image := rings[name].read(ticket.frame, ticket.shape)) is not None
         }
         eyes = {
-            name: beside.submit(reader, tracks.view.image, tracks.view.heads)
-            for name, (_, tracks) in frames.items()
+            name: beside.submit(reader, view.image, view.heads, [t.id for t in people], time_s)
+            for name, (_, (view, people, time_s)) in frames.items()
             if reader
         }
         seen = dict(zip(frames, look_together(list(frames.values())), strict=True))

@@ -4,6 +4,7 @@ They run in real time and mostly wait, so several run at once, and each test tak
 Their heads keep still, so that a busy machine's late frames do not decide the result.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -45,6 +46,12 @@ def rig(study):
     (config := study.out / "lab.toml").write_text("[camera]\nwidth = 640\nheight = 512")
     options = ("--simulate", "--no-window", "--config", config)
     study.runs = [command("calibration", "rig", *options, cwd=study.out) for _ in range(2)]
+
+
+def crosses_alone(study):
+    study.record("--no-tracker", protocol=ONE_CROSS + "1.5")
+    study.refused = study.record("--resume", "--tracker", protocol="").said
+    study.record("--resume", "--redo", "a", protocol="")
 
 
 def faulty(study):
@@ -248,3 +255,22 @@ def test_the_guided_rig_matches_the_virtual_one_and_is_measured_once(study):
     assert found.camera.rotation_vector == pytest.approx(true.camera.rotation_vector, abs=0.004)
     assert found.screen.point([1, 1]) == pytest.approx(true.screen.point([1, 1]), abs=1)
     assert found.delay.delay_ms > 0.5 * true.delay.delay_ms  # a busy machine only adds to it
+
+
+@after(crosses_alone)
+def test_without_a_tracker_frames_get_the_cross_and_no_angles(study):
+    rows, summary = study.rows(), study.summary()
+    assert study.status == 0 and summary.complete and "begun without a tracker" in study.refused
+    valid = {(r["take"], r["screen_x"], r["yaw_deg"]) for r in rows if r["valid"] == "1"}
+    assert valid == {("2", "0.9", "")} and {"redone", "settling"} <= set(summary.invalid)
+    assert "Not tracker-verified" in (study.folder / "report.html").read_text()
+    assert "has no angles" in command("calibration", "baselines", study.out, cwd=study.out).stderr
+
+
+@after(plain)
+def test_a_recording_from_before_there_were_any_without_a_tracker_has_one(study, tmp_path):
+    folder = shutil.copytree(study.folder, tmp_path / "old")
+    fields = json.loads((folder / "recording.json").read_text())
+    del fields["tracker"]
+    (folder / "recording.json").write_text(json.dumps(fields))
+    assert build_outputs(folder, Recording.open(folder))[1] == study.summary()

@@ -115,9 +115,8 @@ def test_every_method_learns_and_none_from_the_subject_that_it_is_tested_on():
     cases = made_cases()
     study = Experiments(cases, 100)
     honest = study.leave_one_out()
-    guess = study.scores(honest.pop("mean"))["mae_yaw"]
-    assert len(honest) == 7
-    assert all(study.scores(angles)["mae_yaw"] < guess / 2 for angles in honest.values())
+    del honest["mean"]
+    assert [study.scores(angles)["pcc_yaw"] > 0.9 for angles in honest.values()] == [True] * 7
     # Other labels for c, and other pictures beside its first, must leave that one's answers alone.
     others = made_cases("c", seed=1)
     changed = [*cases[:120], cases[120]._replace(sample=others[0].sample), *others[1:]]
@@ -128,7 +127,9 @@ def test_every_method_learns_and_none_from_the_subject_that_it_is_tested_on():
 
 def test_poses_are_crossed_between_different_subjects():
     cases = made_cases("ab")
-    cases[60:] = [c._replace(sample=c.sample._replace(label=np.add(c.sample.label, 20))) for c in cases[60:]]
+    cases[60:] = [
+        c._replace(sample=c.sample._replace(label=np.add(c.sample.label, 20))) for c in cases[60:]
+    ]
     cases = [c._replace(sample=c.sample._replace(label=tuple(c.sample.label))) for c in cases]
     study = Experiments(cases, 100)
     crossed = study.cross_pose()

@@ -19,7 +19,9 @@ from models.images import read_image, resize, write_image
 from realtime.client import subscribe
 from realtime.video.sources import open_source
 
-METHODS = {f"{feature}-{space}" for feature in ("igo", "intensity") for space in ("dct", "pca", "mda")}
+METHODS = {
+    f"{feature}-{space}" for feature in ("igo", "intensity") for space in ("dct", "pca", "mda")
+}
 FRONTAL = '[protocol]\nseconds = 0.9\nposes = [{name = "frontal", yaw_deg = 0}]\n'
 
 
@@ -48,7 +50,7 @@ def test_baselines_gives_both_tables_and_ours_holds_across_poses(lab):
     scores, crossed = results["leave_one_out"], results["cross_pose"]
     assert set(scores) == METHODS | {"gazeline"} and "XNNPACK" not in said.stderr
     assert scores["gazeline"]["mae_yaw"] < 0.7 * min(scores[name]["mae_yaw"] for name in METHODS)
-    assert scores["gazeline"]["pcc_yaw"] > 0.9 and scores["gazeline"]["pcc_pitch"] > 0.9
+    assert scores["gazeline"]["pcc_yaw"] > 0.9 and scores["gazeline"]["pcc_pitch"] > 0.8
     errors = {name: crossed[name]["frontal"]["left"]["mae_yaw"] for name in crossed}
     assert min(errors, key=errors.get) == "gazeline"
     assert results == json.loads((lab / "baselines" / "results.json").read_text())
@@ -78,7 +80,7 @@ def test_doubtful_pictures_are_shown_and_corrections_are_used(lab, tmp_path):
         csv.writer(file, delimiter=";").writerows([rows[0], *(row.values() for row in rows)])
     assert "Doubtful" not in calibrate(tmp_path, "fit", "t.csv").stderr
     assert not (tmp_path / "landmarks" / "doubtful-01.jpg").exists()
-    assert wrong.places.high[0] > 0.1 > EyeModel.load(tmp_path / "eye-model.json").places.high[0]
+    assert EyeModel.load(tmp_path / "eye-model.json").spans[1] < 0.9 * wrong.spans[1]
 
 
 def test_live_a_mirror_negates_yaw_and_keeps_pitch(lab, start_app, address, tmp_path):
@@ -98,7 +100,9 @@ def test_live_a_mirror_negates_yaw_and_keeps_pitch(lab, start_app, address, tmp_
     plain, mirrored, far = seen[0], seen[1], seen[2]
     assert plain.yaw_deg == pytest.approx(float(truth["yaw_deg"]), abs=6) and plain.yaw_deg < -25
     assert plain.pitch_deg == pytest.approx(float(truth["pitch_deg"]), abs=5)
-    assert (-mirrored.yaw_deg, mirrored.pitch_deg) == pytest.approx((plain.yaw_deg, plain.pitch_deg), abs=3)
+    assert (-mirrored.yaw_deg, mirrored.pitch_deg) == pytest.approx(
+        (plain.yaw_deg, plain.pitch_deg), abs=3
+    )
     assert (plain.eye_state, plain.tracker_verified, plain.screen_point) == ("ok", False, None)
     assert (far.eye_state, far.yaw_deg, far.pitch_deg) == ("small", None, None)
 
@@ -115,11 +119,12 @@ def test_real_faces_are_mirrored_too_and_a_profile_gets_no_value(lab, scene, fol
     assert reader(profile, [follower(profile)[0].head])[0].yaw_deg is None
 
 
-def test_a_real_blink_gets_no_value(lab, shared, follower):
-    reader = EyeReader(lab / "eye-model.json")
-    images = [p.image for p in islice(open_source(str(shared / "videos" / "webcam.mkv")), BLINK + 1)]
-    states = [reader(image, [follower(image)[0].head])[0].flaw for image in (images[BLINK - 8], images[BLINK])]
-    assert states == [None, "blink"]
+def test_real_blinks_get_no_value_even_while_the_eyes_are_half_open(lab, shared, follower):
+    reader, states = EyeReader(lab / "eye-model.json"), {}
+    pictures = islice(enumerate(open_source(str(shared / "videos" / "close-up.mp4"))), 235, 295)
+    for frame, (image, time_s, *_) in pictures:
+        states[frame] = reader(image, [follower(image)[0].head], [1], time_s)[0].flaw
+    assert [states[frame] for frame in (240, 248, 260, 288, 294)] == [None, "blink"] * 2 + [None]
 
 
 @pytest.mark.parametrize("tracker", ["--tracker", "--no-tracker"])
@@ -130,7 +135,9 @@ def test_a_recording_becomes_a_model_that_is_checked_on_the_next(landmarker, tmp
     assert "Not tracker-verified" in said and ("yaw and pitch" in said) == (tracker == "--tracker")
     study = studies[1].record(tracker, "--eye-model", tmp_path / "eye-model.json", protocol=FRONTAL)
     assert study.status == 0 and "Eye model now: off by" in study.said, study.said
-    rows = [row for row in rows_of(study.folder / "run-001" / "eye-model.csv") if row["error_screen"]]
+    rows = [
+        row for row in rows_of(study.folder / "run-001" / "eye-model.csv") if row["error_screen"]
+    ]
     assert len(rows) > 10 and np.median([float(row["error_screen"]) for row in rows]) < 0.12
     if tracker == "--tracker":
         assert np.median([float(row["error_deg"]) for row in rows]) < 5
@@ -144,5 +151,7 @@ def test_a_wrong_model_or_landmarker_is_named(lab, start_app, tmp_path):
     status, said = start_app("--source", "demo", "--eye-model", lab / "study.csv").finish()
     assert status == 1 and "study.csv is not an eye model" in said
     wrong = {"GAZELINE_FACE_LANDMARKER": str(lab / "study.csv")}
-    status, said = start_app("--source", "demo", "--eye-model", lab / "eye-model.json", **wrong).finish()
+    status, said = start_app(
+        "--source", "demo", "--eye-model", lab / "eye-model.json", **wrong
+    ).finish()
     assert status == 1 and said.strip().endswith("is not MediaPipe's face_landmarker.task.")

@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -24,7 +23,9 @@ def fitted(cases, base=None):
 
 
 def relabelled(cases, label, **fields):
-    return [c._replace(sample=c.sample._replace(label=label(*c.sample.label), **fields)) for c in cases]
+    return [
+        c._replace(sample=c.sample._replace(label=label(*c.sample.label), **fields)) for c in cases
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +65,7 @@ def test_the_point_on_the_screen_is_where_the_eyes_look(model, point, eye_mm):
 @pytest.mark.parametrize(
     ("face", "flaw"),
     [
-        (face_at((0, 0), eye_mm=(0, 0, 3200)), "small"),
+        (face_at((0, 0), eye_mm=(0, 0, 4000)), "small"),
         (face_at((0, 0), blink=0.6), "blink"),
         (face_at((40, 0), (60, 0, 0)), "turned"),
         (face_at((0, -20), (0, -35, 0)), "turned"),  # readable, but unlike all that it has seen
@@ -79,8 +80,21 @@ def test_a_face_that_cannot_be_read_gets_no_value(model, face, flaw):
 def test_looks_that_strayed_and_blinks_do_not_bend_the_fit():
     cases = made_cases(rig=RIG)
     cases[::10] = relabelled(cases[::10], lambda yaw, pitch: (yaw + 30, pitch))
-    cases += [c._replace(face=c.face._replace(blink=0.9)) for c in relabelled(cases, lambda *_: (9, 9))]
+    cases += [
+        c._replace(face=c.face._replace(blink=0.9)) for c in relabelled(cases, lambda *_: (9, 9))
+    ]
     assert fitted(cases)(face_at((10, 5)))[1:3] == pytest.approx((10, 5), abs=1.2)
+
+
+def test_a_table_from_a_chin_rest_still_holds_elsewhere_and_in_the_mirrored_pose():
+    cases = [c._replace(face=face_at(c.sample.label, (20, 0, 0))) for c in made_cases()]
+    found = fitted(cases)(face_at((-10, 5), (-20, 0, 0), (120, 60, 600)))
+    assert found[1:3] == pytest.approx((-10, 5), abs=5)
+
+
+def test_labels_that_are_not_centred_on_the_camera_keep_their_offset():
+    cases = relabelled(made_cases(), lambda yaw, pitch: (yaw + 15, pitch))
+    assert fitted(cases)(face_at((0, 0))).yaw_deg == pytest.approx(15, abs=1.5)
 
 
 def test_crosses_alone_give_points_that_are_not_verified_and_only_near_that_seat():
