@@ -2,7 +2,7 @@
 
     python benchmarks/baselines.py FOLDER [SUBJECTS]
 
-The pictures take 8 GB, and are drawn only if FOLDER has none. Linux only.
+The pictures take 11 GB, and are drawn only if FOLDER has none. Linux only.
 """
 
 import resource

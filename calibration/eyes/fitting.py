@@ -140,9 +140,9 @@ def with_rig(model: EyeModel, lessons: Lessons, rig: ReadyRig) -> EyeModel:
 def _solve(lessons: Lessons, start: Array, doubts: Array, mirrors: bool = False) -> Array:
     """The weights, then the offset, for x and y: moved from `start` by the lessons.
 
-    `doubts` are the penalties of those moves, for a single look. The frames of one look tell little more
-    than one of them does. If a mirror negates the outputs' x, that has no offset, and so one turned
-    pose shows what turning does.
+    `doubts` are the penalties of those moves, for a single look. The frames of one look tell little
+    more than one of them does. If a mirror negates the outputs' x, that has no offset, and so one
+    turned pose shows what turning does.
     """
     samples = [case.sample for case in lessons.cases]
     looks = len({(s.subject, s.sitting, s.pose, s.target or s.label) for s in samples})

@@ -14,6 +14,7 @@ from models.eyes.face import Array
 from models.images import Image, read_image, write_image
 
 COLUMNS, PAGE, MOST_PAGES = 8, 48, 20
+MARK = (0, 255, 0)  # unlike any skin
 DOUBTS = ("no_face", "two_faces", "unsure", "turned", "small", "blink")  # the gravest first
 
 
@@ -45,6 +46,6 @@ def _drawn(tile: Tile) -> Image:
         corner = (points[:2].mean(0) - np.divide(STRIP[::-1], 2)).round().astype(int).tolist()
         cv2.rectangle(view, (*corner, *STRIP[::-1]), PALETTE[1], 1)
         for point in points.round().astype(int).tolist():
-            cv2.drawMarker(view, point, PALETTE[3], cv2.MARKER_CROSS, 7)
+            cv2.drawMarker(view, point, MARK, cv2.MARKER_CROSS, 11)
     draw_text(view, f"{tile.number} {tile.doubt}", (0, 0), PALETTE[0] if tile.doubt else WHITE)
     return view

@@ -19,8 +19,8 @@ CIRCLE = np.column_stack([np.cos(ROUND), np.sin(ROUND), 0 * ROUND])
 SPHERE = np.vstack(
     [CIRCLE * np.cos(rise) + [0, 0, np.sin(rise)] for rise in np.linspace(-1.45, 1.45, 13)]
 )[:, [0, 2, 1]]
-ALONG = np.linspace(-1, 1, 11)
-ARCH = 1 - ALONG**2
+ALONG = np.sin(np.linspace(-np.pi / 2, np.pi / 2, 15))
+ARCH = (1 - ALONG**2) ** 0.7
 
 
 class Portrait:
@@ -100,7 +100,7 @@ def _lens(x: float, y: float, half: float, top: float, bottom: float) -> Matrix:
 def _lids(centre: Matrix, half: float, top: float, bottom: float) -> Matrix:
     outline = _lens(0, 0, half, top, bottom)
     across = outline[:, 0] / half * np.sign(centre[0])  # the outer corner lies further back
-    outline[:, 2] = -EYEBALL_MM + 4 * across**2 + 3 * across
+    outline[:, 2] = -EYEBALL_MM + 9 * across**2 + 3 * across
     return centre + outline
 
 

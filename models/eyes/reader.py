@@ -40,7 +40,7 @@ class EyeReader:
         self._resting = {
             n: rest for n, rest in self._resting.items() if 0 <= time_s - rest[0] < REST_S
         }
-        people = list(ids) or [None] * len(boxes)
+        people: Sequence[int | None] = ids if len(ids) else [None] * len(boxes)
         return [self._read(image, boxes, row, people[row], time_s) for row in range(len(boxes))]
 
     def check(self, image: Image) -> None:
