@@ -75,6 +75,17 @@ def address():
 
 
 @pytest.fixture
+def lsl_on_loopback(tmp_path, monkeypatch):
+    config = tmp_path / "lsl_api.cfg"
+    config.write_text(
+        "[ports]\nIPv6 = disable\n[multicast]\nResolveScope = machine\n"
+        "ListenAddress = 127.0.0.1\nMachineAddresses = {127.0.0.1}\n"
+        f"[lab]\nKnownPeers = {{127.0.0.1}}\nSessionID = test{os.getpid()}\n"
+    )
+    monkeypatch.setenv("LSLAPICFG", str(config))
+
+
+@pytest.fixture
 def start_app(address, tmp_path):
     """Starts `python -m realtime.app` in an empty folder, with no display unless one is given."""
     apps = []

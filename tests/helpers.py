@@ -40,6 +40,17 @@ def write_video(target, images, times_ms=None, rotation=0, container=None):
     return target
 
 
+@contextmanager
+def virtual_screen(size="1600x900"):
+    """Yields the value for DISPLAY."""
+    server = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", f"{size}x24"]
+    with subprocess.Popen(server, stdout=subprocess.PIPE, text=True) as screen:
+        try:
+            yield f":{screen.stdout.readline().strip()}"
+        finally:
+            screen.terminate()
+
+
 class App:
     """A running app, and a subscriber that knows only the documented format."""
 

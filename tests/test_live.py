@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import PATIENCE_S, command, write_video
+from helpers import PATIENCE_S, command, virtual_screen, write_video
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc and /dev/shm")
 
@@ -111,18 +111,13 @@ def test_a_broken_display_does_not_stop_the_stream(start_app):
 
 @pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb")
 def test_the_window_opens_and_q_ends_the_app(start_app):
-    server = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x800x24"]
-    with subprocess.Popen(server, stdout=subprocess.PIPE, text=True) as screen:
-        try:
-            display = f":{screen.stdout.readline().strip()}"
-            app = start_app("--source", "demo", "--loop", DISPLAY=display)
-            app.until("gaze")
-            keys = "xdotool search --sync --onlyvisible --name ^Gazeline$ windowfocus --sync key q"
-            env = os.environ | {"DISPLAY": display}
-            subprocess.run(keys.split(), env=env, check=True, timeout=PATIENCE_S)
-            assert app.finish()[0] == 0
-        finally:
-            screen.terminate()
+    with virtual_screen() as display:
+        app = start_app("--source", "demo", "--loop", DISPLAY=display)
+        app.until("gaze")
+        keys = "xdotool search --sync --onlyvisible --name ^Gazeline$ windowfocus --sync key q"
+        env = os.environ | {"DISPLAY": display}
+        subprocess.run(keys.split(), env=env, check=True, timeout=PATIENCE_S)
+        assert app.finish()[0] == 0
 
 
 def test_doctor_reports_each_part_and_fails_on_a_problem(tmp_path, address):

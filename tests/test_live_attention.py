@@ -1,7 +1,6 @@
 """Events, markers, regions, recordings and Lab Streaming Layer, from the running app."""
 
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -92,16 +91,9 @@ print(event)
 """
 
 
-def test_a_real_lsl_inlet_gets_gaze_and_markers(start_app, address, tmp_path):
-    config = tmp_path / "lsl_api.cfg"
-    config.write_text(
-        "[ports]\nIPv6 = disable\n[multicast]\nResolveScope = machine\n"
-        "ListenAddress = 127.0.0.1\nMachineAddresses = {127.0.0.1}\n"
-        f"[lab]\nKnownPeers = {{127.0.0.1}}\nSessionID = test{os.getpid()}\n"
-    )
-    start_app("--source", "demo", "--loop", "--lsl", LSLAPICFG=str(config)).until("gaze")
-    env = os.environ | {"LSLAPICFG": str(config)}
-    with subprocess.Popen([sys.executable, "-c", INLET], env=env, stdout=subprocess.PIPE) as inlet:
+def test_a_real_lsl_inlet_gets_gaze_and_markers(start_app, address, lsl_on_loopback):
+    start_app("--source", "demo", "--loop", "--lsl").until("gaze")
+    with subprocess.Popen([sys.executable, "-c", INLET], stdout=subprocess.PIPE) as inlet:
         label, sample, age_s = json.loads(inlet.stdout.readline())
         Control(address, timeout_s=PATIENCE_S).mark("go")
         assert json.loads(inlet.stdout.readline())["label"] == "go"

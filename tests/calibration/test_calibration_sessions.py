@@ -5,9 +5,7 @@ Their heads keep still, so that a busy machine's late frames do not decide the r
 """
 
 import json
-import os
 import shutil
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -16,9 +14,9 @@ from itertools import islice
 import numpy as np
 import psutil
 import pytest
-from helpers import command
+from helpers import command, virtual_screen
 from PIL import ImageGrab
-from virtual_study import NAME, ONE_CROSS, PATIENCE_S, Study, exact
+from virtual_study import NAME, ONE_CROSS, PATIENCE_S, Study, exact, press
 
 from calibration.recording.build import build_outputs
 from calibration.recording.folder import Recording
@@ -92,28 +90,15 @@ def interrupted(study):
 
 
 def windows(study):
-    server = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1600x900x24"]
-    with subprocess.Popen(server, stdout=subprocess.PIPE, text=True) as screen:
-        display = f":{screen.stdout.readline().strip()}"
-
-        def press(key):
-            keys = ["xdotool", "search", "--name", "Gazeline subject", "windowfocus", "--sync"]
-            env = os.environ | {"DISPLAY": display}
-            subprocess.run([*keys, "key", key], env=env, check=True, timeout=PATIENCE_S)
-
-        try:
-            with study.recording(
-                protocol=ONE_CROSS + "600\n[display]\nsize = [1600, 900]", display=display
-            ):
-                study.until(study.rows)
-                study.screen = np.array(ImageGrab.grab(xdisplay=display))
-                press("p")
-                study.until_said("Paused")
-                press("r")
-                study.until(lambda: sum(row["take"] == "2" for row in study.rows()) > 30)
-                press("q")
-        finally:
-            screen.terminate()
+    protocol = ONE_CROSS + "600\n[display]\nsize = [1600, 900]"
+    with virtual_screen() as display, study.recording(protocol=protocol, display=display):
+        study.until(study.rows)
+        study.screen = np.array(ImageGrab.grab(xdisplay=display))
+        press(display, "p")
+        study.until_said("Paused")
+        press(display, "r")
+        study.until(lambda: sum(row["take"] == "2" for row in study.rows()) > 30)
+        press(display, "q")
 
 
 @pytest.fixture(scope="module")

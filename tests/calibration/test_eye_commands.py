@@ -3,18 +3,21 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 from itertools import islice
 
 import numpy as np
 import pytest
-from helpers import PATIENCE_S, command, write_video
-from virtual_study import Study
+from helpers import PATIENCE_S, command, mjpeg_camera, virtual_screen, write_video
+from virtual_study import ONE_CROSS, Study, press
 
 from calibration.settings import LabCamera, Settings
 from calibration.simulator.study import draw_study
 from models.errors import GazelineError
 from models.eyes.model import EyeModel
 from models.eyes.reader import EyeReader
+from models.files import sha256_of
 from models.images import read_image, resize, write_image
 from realtime.client import subscribe
 from realtime.video.sources import open_source
@@ -155,3 +158,37 @@ def test_a_wrong_model_or_landmarker_is_named(lab, start_app, tmp_path):
         "--source", "demo", "--eye-model", lab / "eye-model.json", **wrong
     ).finish()
     assert status == 1 and said.strip().endswith("is not MediaPipe's face_landmarker.task.")
+
+
+@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb")
+def test_a_network_camera_and_the_space_bar_are_enough_to_record(tmp_path, scene):
+    study = Study(tmp_path)
+    with virtual_screen() as display, mjpeg_camera({"image": scene}) as camera:
+        options = ("--no-tracker", "--source", camera)
+        with study.recording(*options, protocol=ONE_CROSS + "2", display=display, simulate=False):
+            for words in ("Press Space to start", "Press Space to finish"):
+                study.until_said(words)
+                press(display, "space")
+    assert study.status == 0 and study.summary().complete and not study.summary().simulated
+    assert {row["screen_x"] for row in study.rows() if row["valid"] == "1"} == {"0.9"}
+    assert camera not in (study.folder / "recording.json").read_text()
+
+
+INLET = """
+import json, pylsl
+inlet = pylsl.StreamInlet(pylsl.resolve_byprop("name", "Gazeline file eyes", 1, 60)[0])
+while (sample := inlet.pull_sample(60)[0])[1] != sample[1]:
+    pass
+print(json.dumps(sample))
+"""
+
+
+def test_the_angles_reach_lab_streaming_layer(lab, start_app, lsl_on_loopback, tmp_path):
+    image = read_image(lab / rows_of(lab / "study.csv")[2]["image"])
+    source = write_video(tmp_path / "clip.mp4", [image] * 25)
+    model = lab / "eye-model.json"
+    app = start_app("--source", source, "--loop", "--lsl", "--eye-model", model)
+    assert app.until("status", state="running")["eye_model_sha256"] == sha256_of(model)
+    said = subprocess.check_output([sys.executable, "-c", INLET], timeout=2 * PATIENCE_S)
+    person, yaw, pitch, x, _ = json.loads(said)
+    assert person == 1 and yaw < -25 and pitch > 20 and np.isnan(x)

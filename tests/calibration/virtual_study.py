@@ -2,6 +2,7 @@
 
 import csv
 import os
+import subprocess
 import sys
 import time
 from contextlib import contextmanager
@@ -31,17 +32,26 @@ def exact(width=320, height=256):
     return exact_rig(camera)
 
 
+def press(display, key):
+    keys = ["xdotool", "search", "--sync", "--onlyvisible", "--name", "Gazeline subject"]
+    env = os.environ | {"DISPLAY": display}
+    subprocess.run(
+        [*keys, "windowfocus", "--sync", "key", key], env=env, check=True, timeout=PATIENCE_S
+    )
+
+
 class Study:
     def __init__(self, out, width=320):
         out.mkdir(exist_ok=True)
         self.out, self.folder, self.size = out, out / NAME, (width, width * 4 // 5)
 
     @contextmanager
-    def recording(self, *options, protocol=TWO_POSES, display=None):
+    def recording(self, *options, protocol=TWO_POSES, display=None, simulate=True):
         """Waits for the recorder to end, and keeps its status and what it said."""
         (config := self.out / "lab.toml").write_text(SMALL.format(*self.size) + protocol)
         line = [sys.executable, "-c", "from calibration.cli import main; main()", "record"]
-        line += ["--simulate", "--subject", NAME, "--out", self.out, "--config", config, *options]
+        line += ["--simulate"] * simulate
+        line += ["--subject", NAME, "--out", self.out, "--config", config, *options]
         line += [] if display else ["--no-window"]
         env, log = os.environ | {"DISPLAY": display or ""}, self.out / "log"
         with (
