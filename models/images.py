@@ -29,7 +29,7 @@ def decoded(data: NDArray[np.uint8], path: Path) -> Image:
 @lru_cache(maxsize=1 << 18)
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height as `read_image` would give them, from the file's header alone."""
-    from PIL import ExifTags, UnidentifiedImageError
+    from PIL import ExifTags
     from PIL.Image import DecompressionBombError
     from PIL.Image import open as open_header
 
@@ -39,7 +39,9 @@ def image_size(path: Path) -> tuple[int, int]:
             return (header.height, header.width) if on_its_side else header.size
     except DecompressionBombError as error:
         raise GazelineError(f"{path} is too large: the limit is 178 megapixels.") from error
-    except UnidentifiedImageError as error:
+    except OSError as error:
+        if error.errno:  # the system's, which names the file; Pillow's own have none
+            raise
         raise GazelineError(f"{path} is not a picture that can be read.") from error
 
 

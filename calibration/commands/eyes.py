@@ -57,7 +57,10 @@ def baselines(
 
 def fit(
     inputs: Inputs,
-    out: Annotated[Path, typer.Option(metavar="FILE")] = Path("eye-model.json"),
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="By default eye-model.json, or personal-model.json."),
+    ] = None,
     personalise: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Adapt this model to one subject.")
     ] = None,
@@ -80,6 +83,11 @@ def fit(
     if personalise and len(subjects := {sample.subject for sample in samples}) > 1:
         raise GazelineError(f"--personalise takes one subject, and there are {len(subjects)}.")
     base = EyeModel.load(personalise) if personalise else None
+    out = out or Path("personal-model.json" if personalise else "eye-model.json")
+    if personalise and out.resolve() == personalise.resolve():
+        raise GazelineError(f"That would replace {personalise}: give another --out.")
+    if base and base.about.get("personalised"):
+        raise GazelineError(f"{personalise} is one person's already. Start from the general model.")
     rig = Rig.load(rig_file).ready(rig_file) if rig_file else None
     if out.exists():
         try:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -54,23 +53,35 @@ class _Reading(NamedTuple):
     case: Case | None
     is_corrected: bool
 
+    @property
+    def doubt(self) -> str:
+        if self.case and self.is_corrected:
+            return "" if self.case.face else "no_face"
+        return self.found.doubt
+
 
 def read_faces(samples: Sequence[Sample], folder: Path) -> Cases:
     """Keeps the landmarks in `folder` as it goes, so an interrupted run loses little."""
     finder = _Finder(folder)
-    landmarks, readings, saved_s = finder.landmarks, [], time.monotonic()
+    landmarks, saved_s = finder.landmarks, time.monotonic()
+    readings: list[_Reading] = []
+
+    def save() -> None:
+        images = {each.key: sample.image for each, sample in zip(readings, samples, strict=False)}
+        landmarks.save({each.key: each.found for each in readings}, images)
+
     try:
         for reading in in_threads(finder.read, samples, "Reading faces"):
             readings.append(reading)
             if time.monotonic() - saved_s > SAVE_EVERY_S:
-                landmarks.save({each.key: each.found for each in readings})
+                save()
                 saved_s = time.monotonic()
     finally:
-        landmarks.save({each.key: each.found for each in readings})
+        save()
     tiles = [
-        Tile(sample.image, landmarks.entries[key].number, entry.five, "" if mended else found.doubt)
-        for sample, (key, found, entry, _, mended) in zip(samples, readings, strict=True)
-        if entry.use
+        Tile(sample.image, landmarks.entries[each.key].number, each.entry.five, each.doubt)
+        for sample, each in zip(samples, readings, strict=True)
+        if each.entry.use
     ]
     write_sheets(folder, tiles)
     cases = [reading.case for reading in readings if reading.case]
@@ -82,6 +93,8 @@ def read_faces(samples: Sequence[Sample], folder: Path) -> Cases:
         log.info(
             "Doubtful: %s. See the sheets in %s, and correct %s.", kinds, folder, landmarks.table
         )
+    if not tiles:
+        raise GazelineError(f"Every picture has a `use` of 0 in {landmarks.table}.")
     if not cases:
         raise GazelineError(f"No picture shows a whole face: see the sheets in {folder}.")
     return Cases(cases, counts, finder.landmarker_sha256)
@@ -101,7 +114,7 @@ class _Finder:
             size = image_size(sample.image)  # which refuses a huge one before it is decoded
             data = np.fromfile(sample.image, np.uint8)
             image = decoded(data, sample.image)
-        key = self.landmarks.key(sample.image, zlib.crc32(data.data))
+        key = Key.of(sample.image, data.data)
         found = self.landmarks.found.get(key) or self._find(image, size)
         face, entry = found.face, self.landmarks.entries.get(key) or entry_for(found.face)
         if entry.five is None or not entry.use:

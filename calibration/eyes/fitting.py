@@ -1,6 +1,7 @@
 """Gazeline's own method: a robust linear fit from head pose and iris position to the gaze."""
 
 from collections.abc import Callable, Sequence
+from statistics import mode
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +33,7 @@ MIRROR_COST = 1.15  # if no offset costs more than this, the labels are not abou
 RARE = (1, 99)  # percentiles; faces beyond them do not count as seen
 USUAL_VIEW = 1.15  # a 60° lens's width of view at unit distance; assumed where none is measured
 CHECKS = 10  # folds
-WEAKEST_FIRST: tuple[Truth, ...] = ("crosses", "table", "simulator", "tracker")
+WEAKEST_FIRST: tuple[Truth, ...] = ("simulator", "crosses", "table", "tracker")
 
 
 class Lessons(NamedTuple):
@@ -66,6 +67,10 @@ class Lessons(NamedTuple):
         return Lessons(cases, faces, self.cues[rows], self.outputs[rows], self.has_optics)
 
     @property
+    def size(self) -> tuple[int, int]:
+        return mode(face.size for face in self.faces)
+
+    @property
     def labels(self) -> Array:
         return np.array([case.sample.label for case in self.cases])
 
@@ -97,11 +102,10 @@ def fit(lessons: Lessons) -> EyeModel:
     if gives == "angles" and not lessons.has_optics:
         usual[CUES.index("place")] = -USUAL_VIEW
     solution = _solve(lessons, usual, doubts, mirrors=gives == "angles")
-    sizes = [face.size for face in lessons.faces]
     return EyeModel(
         gives=gives,
         truth=_truth(lessons),
-        size=max(set(sizes), key=sizes.count),
+        size=lessons.size,
         **_weights(solution),
         **_coverage(lessons, mirrors=solution[-1, 0].item() == 0),
     )
@@ -113,8 +117,14 @@ def personalised(model: EyeModel, lessons: Lessons) -> EyeModel:
     doubts = np.append(PERSONAL_DOUBT_LOOKS * stray**2, OFFSET_DOUBT_LOOKS)
     solution = _solve(lessons, np.array([*map(model.weights.get, CUES), model.offset]), doubts)
     truth = min(model.truth, _truth(lessons), key=WEAKEST_FIRST.index)
+    size = model.size if model.optics or model.gives == "screen" else lessons.size
     return model.model_copy(
-        update={"truth": truth, **_weights(solution), **_coverage(lessons, False, model)}
+        update={
+            "truth": truth,
+            "size": size,
+            **_weights(solution),
+            **_coverage(lessons, False, model),
+        }
     )
 
 

@@ -20,7 +20,7 @@ def groups_of(cases: Sequence[Case]) -> tuple[str, Sequence[object]]:
         "subjects": [sample.subject for sample in samples],
         "sittings": [sample.sitting for sample in samples],
         "crosses": [sample.target for sample in samples],
-        "stretches": [FOLDS * index // len(samples) for index in range(len(samples))],
+        "thirds of the pictures": [FOLDS * index // len(samples) for index in range(len(samples))],
     }
     return next((kind, groups) for kind, groups in kinds.items() if len(set(groups)) > 1)
 

@@ -1,22 +1,22 @@
 """The landmarks folder: a table that users correct, and the faces that were found, as a cache."""
 
-import os
+import re
 import zipfile
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 
 from models.data.rows import blame
-from models.errors import GazelineError
 from models.eyes.face import PARTS, Array, Face
 from models.files import written
-from realtime.analysis.tables import number_in, read_table, write_table, yes_or_no
+from realtime.analysis.tables import append_rows, number_in, read_table, write_table, yes_or_no
 
 VERSION = 1
-TABLE, CACHE = "landmarks.csv", "faces.npz"
+TABLE, CACHE = "landmarks.csv", "landmarks-cache.npz"
 POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 COORDINATES = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
 COLUMNS = ("number", "image", "use", "doubt", *COORDINATES, "width", "height", "crc", "version")
@@ -24,8 +24,14 @@ MESH, MEASURES = 6 * len(PARTS), 3  # the numbers of a face
 
 
 class Key(NamedTuple):
-    image: str  # from the landmarks folder
-    crc: int  # of the file, so that a picture that was replaced is read anew
+    """By name and content: a picture that moves keeps its row, and one that changes does not."""
+
+    name: str
+    crc: str  # with a letter first, so that no spreadsheet rounds it
+
+    @classmethod
+    def of(cls, image: Path, content: bytes | memoryview) -> "Key":
+        return cls(" ".join(image.name.split()), f"x{zlib.crc32(content):08x}")
 
 
 class Entry(NamedTuple):
@@ -45,49 +51,40 @@ class Landmarks:
 
     def __init__(self, folder: Path, models: str) -> None:
         self.folder, self.table, self._models = folder, folder / TABLE, models
-        self._base = folder.resolve()
-        self.entries = self._read()[0]
-        self.found = self._cached()
+        self.entries, self.found = self._read(), self._cached()
 
-    def key(self, image: Path, crc: int) -> Key:
-        try:
-            name = os.path.relpath(image, self._base)
-        except ValueError:  # on another drive
-            name = str(image)
-        return Key(" ".join(Path(name).as_posix().split()), crc)  # as `read_table` gives it back
-
-    def save(self, found: Mapping[Key, Found]) -> None:
+    def save(self, found: Mapping[Key, Found], images: Mapping[Key, Path]) -> None:
         """Adds to the files. The table is read again first, as it may have been edited since."""
-        self.entries, rows = self._read()
-        number = max((entry.number for entry in self.entries.values()), default=0)
-        new = [key for key in found if key not in self.entries]
-        for number, key in enumerate(new, number + 1):  # noqa: B020
+        self.entries, rows = self._read(), []
+        last = max((entry.number for entry in self.entries.values()), default=0)
+        for number, key in enumerate([key for key in found if key not in self.entries], last + 1):
             face, size, doubt = found[key]
             self.entries[key] = entry = entry_for(face)._replace(number=number)
             points = [""] * len(COORDINATES) if entry.five is None else entry.five.ravel().tolist()
-            cells = [number, key.image, 1, doubt, *points, *size, key.crc, VERSION]
-            rows.append(dict(zip(COLUMNS, cells, strict=True)))
-        if new:
+            rows.append(
+                [number, images[key].as_posix(), 1, doubt, *points, *size, key.crc, VERSION]
+            )
+        if rows and self.table.exists():
+            append_rows(self.table, [dict(zip(COLUMNS, row, strict=True)) for row in rows])
+        elif rows:
             with written(self.table) as draft:
-                write_table(draft, list(rows[0] | rows[-1]), _filled(rows))
+                write_table(draft, COLUMNS, rows)
         if found.keys() - self.found.keys():
             self.found |= found
             self._cache()
 
-    def _read(self) -> tuple[dict[Key, Entry], list[dict[str, object]]]:
-        entries: dict[Key, Entry] = {}
-        rows: list[dict[str, object]] = []
+    def _read(self) -> dict[Key, Entry]:
+        entries = {}
         for origin, row in read_table(self.table, COLUMNS, {}) if self.table.exists() else ():
             with blame(origin):
                 if number_in(row, "version") != VERSION:
-                    raise GazelineError(
+                    raise ValueError(
                         f"it is of version {row['version']}, and this Gazeline reads 1"
                     )
-                key = Key(row["image"], int(number_in(row, "crc")))
-                entries[key] = entry = _entry(row)
-            points = [] if entry.five is None else entry.five.ravel().tolist()
-            rows.append({**row, **dict(zip(COORDINATES, points, strict=False))})
-        return entries, rows
+                if not re.fullmatch("x[0-9a-f]{8}", crc := row["crc"].lower()):
+                    raise ValueError("crc has been changed; delete the row to have it made again")
+                entries[Key(PureWindowsPath(row["image"]).name, crc)] = _entry(row)
+        return entries
 
     def _cached(self) -> dict[Key, Found]:
         with (
@@ -105,7 +102,7 @@ class Landmarks:
             np.savez(
                 draft,
                 made_by=[str(VERSION), self._models],
-                images=[key.image for key in self.found],
+                images=[key.name for key in self.found],
                 crcs=[key.crc for key in self.found],
                 faces=[_packed(found) for found in self.found.values()],
                 doubts=[found.doubt for found in self.found.values()],
@@ -124,11 +121,6 @@ def _entry(row: Mapping[str, str]) -> Entry:
         if (np.abs(five - 0.5) > 1.5).any():
             raise ValueError("landmarks are fractions: divide pixels by the width or the height")
     return Entry(five, yes_or_no(row, "use"), int(number_in(row, "number")))
-
-
-def _filled(rows: list[dict[str, object]]) -> list[list[object]]:
-    """With the columns that a user has added, too."""
-    return [[row.get(name, "") for name in rows[0] | rows[-1]] for row in rows]
 
 
 def _packed(found: Found) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from calibration.eyes.faces import Cases
 from calibration.eyes.fitting import Lessons, fit, personalised, with_rig
 from calibration.eyes.folds import LEAST_TRAINED
+from calibration.eyes.samples import AXES
 from calibration.eyes.scores import scores_of
 from calibration.rig import ReadyRig
 from models.errors import GazelineError
@@ -17,7 +18,6 @@ from models.eyes.model import EyeModel
 log = logging.getLogger(__name__)
 
 LEAST_CORRELATION = 0.5
-AXES = {"angles": ("yaw_deg", "pitch_deg"), "screen": ("screen_x", "screen_y")}
 TRUTHS = {
     "tracker": "It learnt from a tracker's angles.",
     "simulator": "Not tracker-verified: it learnt from the simulator, and is not for real people.",
@@ -41,6 +41,8 @@ def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> Eye
     newest = max((case.sample for case in cases), key=lambda sample: sample.recorded_s)
     if rig and newest.gives == "screen":
         raise GazelineError("--rig is for angles, and this recording has only the crosses.")
+    if rig and base and not base.optics:
+        raise GazelineError("That model was fitted with no rig. Fit it again with --rig first.")
     rig = rig or newest.rig
     if base and base.gives != newest.gives:
         raise GazelineError(f"That model gives {base.gives}, and these pictures {newest.gives}.")
@@ -55,9 +57,9 @@ def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> Eye
     model = made_from(lessons)
     unmeasured = (case.face.size for case in cases if case.face and not case.sample.rig)
     if odd := next((size for size in unmeasured if not model.has_shape(size)), None):
-        cause = "A model is for one camera, and these are {} x {} and {} x {}.".format(
-            *model.size, *odd
-        )
+        whose = "the rig has" if rig else "that model has" if base else "most pictures have"
+        sizes = "{} x {} pixels, and some pictures {} x {}".format(*model.size, *odd)
+        cause = f"A model is for one camera, but {whose} {sizes}."
         if model.optics or model.gives == "screen":
             raise GazelineError(cause)
         log.warning(cause)
@@ -83,12 +85,15 @@ def describe_model(model: EyeModel) -> list[str]:
     form = (
         "{:.2f}° of yaw, {:.2f}° of pitch"
         if model.gives == "angles"
-        else ("{:.1%} of the screen's width, {:.1%} of its height")
+        else "{:.1%} of the screen's width, {:.1%} of its height"
     )
     error = form.format(about[f"mae_{x}"], about[f"mae_{y}"])
     lines.append(f"Mean error on {about['held_out']} left out of the fit: {error}.")
-    if min(float(about[f"pcc_{axis}"] or 0) for axis in (x, y)) < LEAST_CORRELATION:
-        lines.append("That is little better than a guess. Check the light, and the labels.")
+    for axis, way in ((x, "Sideways"), (y, "Up and down")):
+        if float(about[f"pcc_{axis}"] or 0) < LEAST_CORRELATION:
+            lines.append(
+                f"{way}, that is little better than a guess. Record more, or in better light."
+            )
     return lines
 
 

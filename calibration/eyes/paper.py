@@ -88,14 +88,16 @@ def _reducer(
     """The training planes reduced, which overwrites them, and what reduces others in that way."""
 
     def reduced(spectra: Floats, components: Floats) -> Reduced:
-        discriminants = mda.transform(components[:, : mda.n_features_in_])
+        discriminants = mda.transform(components[:, :width]) if mda else 0 * components
         spaces = {"dct": spectra, "pca": components, "mda": discriminants}
         return {name: features[:, :DIMENSIONS] for name, features in spaces.items()}
 
     spectra, count = lowest_frequencies(planes), min(BEFORE_MDA, len(planes) - 1)
     pca = PCA(count, copy=False, svd_solver="randomized", iterated_power=2, random_state=0)
     components = pca.fit_transform(planes.reshape(len(planes), -1))
-    mda = LinearDiscriminantAnalysis().fit(components[:, : len(classes) // 4], classes)
+    width, mda = len(classes) // 4, None
+    if classes.any() and components.any():  # else there is nothing to tell apart
+        mda = LinearDiscriminantAnalysis().fit(components[:, :width], classes)
     return reduced(spectra, components), lambda others: reduced(
         lowest_frequencies(others), pca.transform(others.reshape(len(others), -1))
     )

@@ -1,5 +1,6 @@
 """The baselines as pictures."""
 
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -26,7 +27,9 @@ def draw(
     by_subject: ByName,
     cross_pose: Mapping[str, ByName] | None,
 ) -> None:
-    with rc_context({"text.parse_math": False, "figure.constrained_layout.use": True}):
+    style = {"text.parse_math": False, "figure.constrained_layout.use": True}
+    with rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph")  # a pose's name may be in a script with no font
         figures = [
             _errors(by_subject),
             _against_truth(study, predictions),

@@ -39,6 +39,9 @@ class Results(Document):
     def lines(self) -> Iterator[str]:
         subjects, used = len(self.by_subject[OURS]), self.pictures["used"]
         yield f"Leaving one subject out: {subjects} subjects, {used} pictures, errors in degrees"
+        yield from ["A rehearsal on the simulator."] * (
+            self.settings["labels_from"] == ["simulator"]
+        )
         yield from _table({**self.leave_one_out, "(the mean angles)": self.mean_guess})
         for method in SHOWN_ACROSS_POSES if self.cross_pose else ():
             assert self.cross_pose
@@ -99,6 +102,7 @@ def run_baselines(found: Cases, out: Path, frames: int, most_trained: int) -> Re
         by_subject={method: study.by_subject(angles) for method, angles in predictions.items()},
         pictures=found.counts,
         settings={
+            "labels_from": sorted({case.sample.truth for case in found.cases}),
             "landmarker_sha256": found.landmarker_sha256,
             "frames": frames,
             "most_trained": most_trained,

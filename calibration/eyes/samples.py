@@ -25,7 +25,7 @@ T = TypeVar("T")
 COLUMNS = ("image", "subject", "pose", "yaw_deg", "pitch_deg")
 ALIASES = {"yaw": "yaw_deg", "pitch": "pitch_deg", "file": "image", "participant": "subject"}
 MOST_PICTURES = 200_000
-ANGLES = ("yaw_deg", "pitch_deg")
+AXES = {"angles": ("yaw_deg", "pitch_deg"), "screen": ("screen_x", "screen_y")}
 
 
 class Sample(NamedTuple):
@@ -37,13 +37,10 @@ class Sample(NamedTuple):
     target: str  # empty where the table does not say
     label: tuple[float, float]  # yaw and pitch; from the crosses alone, the point on the screen
     truth: Truth
+    gives: Gives = "angles"
     eye_z_mm: float | None = None
     rig: ReadyRig | None = None
     recorded_s: float = 0.0
-
-    @property
-    def gives(self) -> Gives:
-        return "screen" if self.truth == "crosses" else "angles"
 
 
 def read_samples(inputs: Sequence[Path], frames: int) -> list[Sample]:
@@ -59,6 +56,8 @@ def read_samples(inputs: Sequence[Path], frames: int) -> list[Sample]:
             blocks[subject, pose].append(sample._replace(subject=subject, pose=pose))
     samples = [sample for block in blocks.values() for sample in evenly(block, frames)]
     _check(samples, ", ".join(map(str, inputs)))
+    if len(samples) < (valid := sum(map(len, blocks.values()))):
+        log.info("Taking %d of %d valid pictures; --frames 0 takes all.", len(samples), valid)
     return samples
 
 
@@ -78,8 +77,15 @@ def _check(samples: list[Sample], inputs: str) -> None:
     if missing := [sample for sample in samples if not os.path.isfile(sample.image)]:  # noqa: PTH113
         others = f" {len(missing) - 1} more are missing." if missing[1:] else ""
         raise GazelineError(f"{missing[0].origin}: there is no image {missing[0].image}.{others}")
-    if len({sample.gives for sample in samples}) > 1:
-        raise GazelineError("Recordings made with --no-tracker cannot be mixed with angles.")
+    for kind, flags in (
+        ("--no-tracker", [sample.gives == "screen" for sample in samples]),
+        ("--simulate", [sample.truth == "simulator" for sample in samples]),
+    ):
+        if any(flags) and not all(flags):
+            one, other = (samples[flags.index(x)].origin.rpartition(",")[0] for x in (True, False))
+            raise GazelineError(
+                f"{one} was made with {kind} and {other} was not. Name folders of one kind."
+            )
     image, count = Counter(sample.image for sample in samples).most_common(1)[0]
     if count > 1:
         log.warning("%s is in %d rows. A picture in several can flatter the results.", image, count)
@@ -100,31 +106,34 @@ def _tables(given: Path) -> list[Path]:
 def _samples(table: Path) -> Iterator[Sample]:
     folder = table.resolve().parent
     truth: Truth = "table"
+    gives: Gives = "angles"
     runs: dict[str, Started] = {}
     if (folder / HEADER).is_file():
         recording = Recording.open(folder)
-        truth = "simulator" if recording.simulated else "tracker"
-        truth = truth if recording.tracker else "crosses"
+        truth, gives = ("tracker", "angles") if recording.tracker else ("crosses", "screen")
+        truth = "simulator" if recording.simulated else truth
         firsts = {run.name: next(read_journal(run), (None,))[0] for run in runs_in(folder)}
         runs = {name: first for name, first in firsts.items() if isinstance(first, Started)}
-    needed = [*COLUMNS, *["screen_x", "screen_y"] * (truth == "crosses")]
-    for origin, row in read_table(table, needed, ALIASES):
+    needed = dict.fromkeys([*COLUMNS, *AXES[gives]])
+    for origin, row in read_table(table, list(needed), ALIASES):
         with blame(origin):
             if "valid" not in row or yes_or_no(row, "valid"):
-                yield _sample(row, origin, folder, truth, runs)
+                yield _sample(row, origin, folder, truth, gives, runs)
 
 
 def _sample(
-    row: Mapping[str, str], origin: str, folder: Path, truth: Truth, runs: Mapping[str, Started]
+    row: Mapping[str, str],
+    origin: str,
+    folder: Path,
+    truth: Truth,
+    gives: Gives,
+    runs: Mapping[str, Started],
 ) -> Sample:
     if blank := [name for name in COLUMNS[:3] if not row[name]]:
         raise ValueError(f"{blank[0]} is empty")
     parts = re.split(r"[/\\]", row["image"])
     image, run = folder / "/".join(parts), runs.get(parts[0])
-    x, y = (
-        number_in(row, name)
-        for name in (("screen_x", "screen_y") if truth == "crosses" else ANGLES)
-    )
+    x, y = (number_in(row, name) for name in AXES[gives])
     if max(abs(x), abs(y)) >= 90:
         raise ValueError("yaw_deg and pitch_deg must lie between -90 and 90")
     rig = run.rig if run else None
@@ -137,6 +146,7 @@ def _sample(
         target=row.get("target", ""),
         label=(x, y),
         truth=truth,
+        gives=gives,
         eye_z_mm=number_in(row, "eye_z_mm") if rig and row.get("eye_z_mm") else None,
         rig=rig,
         recorded_s=number_in(row, "time_s") if rig and row.get("time_s") else 0.0,

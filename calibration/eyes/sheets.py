@@ -28,8 +28,11 @@ class Tile(NamedTuple):
 def write_sheets(folder: Path, tiles: Sequence[Tile]) -> None:
     """Pages of the doubtful ones, and one of a spread of the others."""
     doubtful = sorted((t for t in tiles if t.doubt), key=lambda tile: DOUBTS.index(tile.doubt))
-    pages = {"sample.jpg": evenly([tile for tile in tiles if not tile.doubt], PAGE)}
-    pages |= {f"doubtful-{n + 1:02d}.jpg": doubtful[n * PAGE :][:PAGE] for n in range(MOST_PAGES)}
+    pages = {"landmarks-sample.jpg": evenly([tile for tile in tiles if not tile.doubt], PAGE)}
+    pages |= {
+        f"landmarks-doubtful-{n + 1:02d}.jpg": doubtful[n * PAGE :][:PAGE]
+        for n in range(MOST_PAGES)
+    }
     for name, page in pages.items():
         if page:
             write_image(folder / name, sheet([_drawn(tile) for tile in page], COLUMNS))

@@ -28,10 +28,14 @@ def blame(origin: str) -> Iterator[None]:
         raise GazelineError(f"{origin}: {str(error).rstrip('.')}.") from error
 
 
+def separator_of(text: str) -> str:
+    return max("\t;,", key=text.count)
+
+
 def table_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     """The rows that are not empty, split at commas, semicolons or tabs."""
     text = text_of(path)
-    reader = csv.reader(text.splitlines(keepends=True), delimiter=max("\t;,", key=text.count))
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=separator_of(text))
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]

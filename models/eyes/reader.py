@@ -52,7 +52,7 @@ class EyeReader:
             *size, *self.model.size
         )
         if self.model.gives == "screen":
-            raise GazelineError(f"{cause}. Use the camera and size that it was recorded with.")
+            raise GazelineError(f"{cause}. Use its camera, and set that size under [camera].")
         log.warning("%s: angles off the centre are rougher, and there is no screen point.", cause)
         self._checked.add(size)
 

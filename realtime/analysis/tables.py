@@ -1,6 +1,7 @@
 """CSV files: those that we write for R and spreadsheets, and those that users type."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -8,8 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from models.data.rows import table_rows
+from models.data.rows import separator_of, table_rows
 from models.errors import GazelineError
+from models.files import written
+from models.text import text_of
 
 FORMULA = ("=", "+", "-", "@")
 
@@ -47,6 +50,34 @@ def read_table(
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row by column name, with where it is. Lines above the header are passed over."""
     rows = table_rows(path)
+    cells, header = _header(path, rows, needed, aliases)
+    for origin, row in rows:
+        if any(row[len(header) :]):
+            raise GazelineError(f"{origin}: the row has more cells than the header.")
+        if row != cells:  # a header that is repeated, where two files were joined
+            padded = [" ".join(cell.split()) for cell in row] + [""] * len(header)
+            yield origin, dict(zip(header, map(from_text, padded), strict=False))
+
+
+def append_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """To a table that a user may have saved: in its own layout, and with its bytes kept."""
+    header = _header(path, table_rows(path), list(rows[0]), {})[1]
+    before, added = path.read_bytes(), io.StringIO()
+    writer = csv.writer(added, delimiter=separator_of(text_of(path)), lineterminator="\n")
+    writer.writerows([_cell(row.get(name, "")) for name in header] for row in rows)
+    with written(path) as draft:
+        draft.write_bytes(
+            before + b"\n" * (before[-1:] != b"\n") + added.getvalue().encode(errors="replace")
+        )
+
+
+def _header(
+    path: Path,
+    rows: Iterator[tuple[str, list[str]]],
+    needed: Sequence[str],
+    aliases: Mapping[str, str],
+) -> tuple[list[str], list[str]]:
+    """Takes `rows` up to the header. Returns it as it is typed, and as column names."""
     for _, cells in rows:
         plain = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
         header = [name if aliases.get(name) in plain else aliases.get(name, name) for name in plain]
@@ -56,12 +87,7 @@ def read_table(
         raise GazelineError(f"{path} has no header row with the columns {', '.join(needed)}.")
     if twice := [name for name in needed if header.count(name) > 1]:
         raise GazelineError(f"{path} has two columns for {twice[0]}.")
-    for origin, row in rows:
-        if any(row[len(header) :]):
-            raise GazelineError(f"{origin}: the row has more cells than the header.")
-        if row != cells:  # a header that is repeated, where two files were joined
-            padded = [" ".join(cell.split()) for cell in row] + [""] * len(header)
-            yield origin, dict(zip(header, map(from_text, padded), strict=False))
+    return cells, header
 
 
 def number_in(row: Mapping[str, str], column: str) -> float:

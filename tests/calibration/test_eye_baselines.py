@@ -1,5 +1,7 @@
 """Tables of images and angles, the paper's features, and the experiments' fairness."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from made_faces import made_cases
@@ -9,9 +11,11 @@ from calibration.cli import app
 from calibration.eyes import paper
 from calibration.eyes.alignment import aligned, eye_strip
 from calibration.eyes.experiments import Experiments
-from calibration.eyes.landmarks import Found, Landmarks
+from calibration.eyes.landmarks import Found, Key, Landmarks
 from calibration.eyes.samples import read_samples
 from calibration.eyes.scores import scores_of
+from calibration.recording.folder import Recording
+from calibration.settings import Settings
 from models.errors import GazelineError
 
 HEADER = "image,subject,pose,yaw_deg,pitch_deg\n"
@@ -137,21 +141,48 @@ def test_poses_are_crossed_between_different_subjects():
     assert study.scores(crossed["left"]["gazeline"], "left")["mae_yaw"] == pytest.approx(20, abs=3)
 
 
-def test_corrections_and_added_columns_outlive_later_runs(tmp_path):
+def test_a_pose_with_a_single_look_is_crossed_too():
+    cases = [
+        c._replace(sample=c.sample._replace(label=(0, 0))) if c.sample.pose == "left" else c
+        for c in made_cases("ab", 30)
+    ]
+    assert Experiments(cases, 100).cross_pose()["left"]["igo-mda"] == pytest.approx(
+        np.zeros((60, 2))
+    )
+
+
+@pytest.mark.parametrize("odd", [{"simulated": True}, {"simulated": False, "tracker": False}])
+def test_rehearsals_and_crosses_are_not_mixed_with_real_angles(table, tmp_path, odd):
+    Recording(subject="t", settings=Settings(), **odd).create(tmp_path / "t")
+    header = HEADER.replace("\n", ",screen_x,screen_y\n")
+    (tmp_path / "t" / "labels.csv").write_text(header + "../p/a.jpg,t,free,1,2,0.5,0.5")
+    with pytest.raises(GazelineError, match=r"labels.csv was made with --.* and .*t.csv was not"):
+        read_samples([table(CLEAN), tmp_path / "t"], 0)
+
+
+def test_what_a_user_saved_in_the_landmarks_outlives_later_runs_and_moves(tmp_path):
     face = made_cases("a", 1)[0].face
-    landmarks = Landmarks(tmp_path, "models")
-    first, second = (landmarks.key(tmp_path / name, 7) for name in ("=a.jpg", "b.jpg"))
-    landmarks.save({first: Found(face, face.size, "")})
+    images = {Key.of(Path(name), b"pixels"): Path(name) for name in ("=old/a.jpg", "b.jpg")}
+    (first, second), landmarks = images, Landmarks(tmp_path, "models")
+    landmarks.save({first: Found(face, face.size, "")}, images)
     header, row = (line.split(",") for line in landmarks.table.read_text().splitlines())
-    assert row[1] == "'=a.jpg"
+    assert row[1] == "'=old/a.jpg"
     row[header.index("nose_x")] = "0,25"
-    landmarks.table.write_text(";".join([*header, "note"]) + "\n" + ";".join([*row, "moved"]))
-    landmarks.save({first: Found(face, face.size, ""), second: Found(None, (9, 9), "no_face")})
+    lines = [
+        "Checked",
+        ";".join(["My Note", *header, "", "x"]),
+        ";".join(['"a\nb"', *row, "1", "2"]),
+    ]
+    landmarks.table.write_bytes(saved := "\r\n".join(lines).encode("utf-8-sig"))
+    landmarks.save(
+        {first: Found(face, face.size, ""), second: Found(None, (9, 9), "no_face")}, images
+    )
     again = Landmarks(tmp_path, "models")
-    assert again.entries[first].five[2, 0] == 0.25 and again.entries[second].five is None
-    assert ",moved\n" in again.table.read_text()
+    assert again.table.read_bytes().startswith(saved) and again.entries[second].five is None
+    assert again.entries[Key.of(Path("new/a.jpg"), b"pixels")].five[2, 0] == 0.25
+    assert Key.of(images[first], b"other pixels") not in again.entries
     assert again.found[first].face.cues() == pytest.approx(face.cues())
     assert not Landmarks(tmp_path, "other models").found
-    again.table.write_text(again.table.read_text().replace("0.25", "320"))
-    with pytest.raises(GazelineError, match="line 2: landmarks are fractions"):
+    again.table.write_bytes(saved.replace(b"0,25", b"320"))
+    with pytest.raises(GazelineError, match="line 4: landmarks are fractions"):
         Landmarks(tmp_path, "models")

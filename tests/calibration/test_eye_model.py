@@ -98,7 +98,9 @@ def test_labels_that_are_not_centred_on_the_camera_keep_their_offset():
 
 
 def test_crosses_alone_give_points_that_are_not_verified_and_only_near_that_seat():
-    cases = relabelled(made_cases("a"), lambda x, y: (0.5 - x / 60, 0.6 - y / 40), truth="crosses")
+    cases = relabelled(
+        made_cases("a"), lambda x, y: (0.5 - x / 60, 0.6 - y / 40), truth="crosses", gives="screen"
+    )
     model = fitted(cases)
     found = model(face_at((15, 4)))
     assert found.screen_point == pytest.approx((0.25, 0.5), abs=0.05)
@@ -113,6 +115,11 @@ def test_a_personal_calibration_takes_most_of_a_persons_offset_away(model):
     assert fitted(own, model)(face_at((0, 0)))[1:3] == pytest.approx((4, -4), abs=1.5)
     typed = relabelled(own, lambda *angles: angles, truth="table", rig=None)
     assert not fitted(typed, model)(face_at((0, 0))).tracker_verified
+
+
+def test_a_rehearsal_leaves_its_mark_on_whatever_is_made_from_it(model):
+    rehearsed = relabelled(made_cases("a", rig=RIG), lambda *angles: angles, truth="simulator")
+    assert "not for real people" in describe_model(fitted(rehearsed, model))[1]
 
 
 def test_the_file_is_json_and_the_one_it_replaces_is_kept(model, tmp_path):
