@@ -153,9 +153,7 @@ class Experiments:
 
     def _fit(self, mask: Mask) -> EyeModel | None:
         lessons = self._part(mask & self._is_readable)
-        if (
-            len(lessons.cases) < LEAST_TRAINED
-        ):  # it is better to learn from flawed faces than not at all
+        if len(lessons.cases) < LEAST_TRAINED:  # flawed faces are better than none
             lessons = self._part(mask)
         return fit(lessons) if len(lessons.cases) >= LEAST_TRAINED else None
 

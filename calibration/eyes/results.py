@@ -24,9 +24,7 @@ SHOWN_ACROSS_POSES = ("intensity-pca", OURS)
 class Results(Document):
     leave_one_out: dict[str, Scores]  # by method
     mean_guess: Scores  # of always answering with the training pictures' mean angles
-    cross_pose: dict[str, dict[str, dict[str, Scores]]] | None = (
-        None  # by method, training and test pose
-    )
+    cross_pose: dict[str, dict[str, dict[str, Scores]]] | None = None  # by method, then both poses
     personal: Personal | None = None
     by_subject: dict[str, dict[str, Scores]]  # by method and subject
     pictures: dict[str, int]
@@ -39,13 +37,12 @@ class Results(Document):
     def lines(self) -> Iterator[str]:
         subjects, used = len(self.by_subject[OURS]), self.pictures["used"]
         yield f"Leaving one subject out: {subjects} subjects, {used} pictures, errors in degrees"
-        yield from ["A rehearsal on the simulator."] * (
-            self.settings["labels_from"] == ["simulator"]
-        )
+        if self.settings["labels_from"] == ["simulator"]:
+            yield "A rehearsal on the simulator."
         yield from _table({**self.leave_one_out, "(the mean angles)": self.mean_guess})
-        for method in SHOWN_ACROSS_POSES if self.cross_pose else ():
-            assert self.cross_pose
-            trained = self.cross_pose[method]
+        for method, trained in (self.cross_pose or {}).items():
+            if method not in SHOWN_ACROSS_POSES:
+                continue
             tested = dict.fromkeys(pose for cells in trained.values() for pose in cells)
             rows = [
                 [f"Test {pose}", *(_cell(c.get(pose)) for c in trained.values())] for pose in tested
