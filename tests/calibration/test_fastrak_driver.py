@@ -163,5 +163,5 @@ def test_the_simulator_borrows_no_geometry_or_parsing():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom)
     }
-    tested = ("calibration.geometry", "calibration.fastrak", "calibration.recording")
+    tested = ("calibration.geometry", "calibration.fastrak", "calibration.recording", "models.eyes")
     assert not [name for name in imported if name.startswith(tested)]
