@@ -10,8 +10,7 @@ from calibration.geometry.lens import Lens
 from calibration.geometry.pivot import Stylus
 from calibration.geometry.screen import Screen
 from models.errors import GazelineError
-from models.stored import Document, Stored, replace_text
-from models.text import text_of
+from models.stored import Document, Stored, keep_previous
 
 Step = Lens | Stylus | CameraPose | Screen | Delay
 STEPS = ("lens", "stylus", "camera", "screen", "delay")
@@ -57,7 +56,7 @@ class Rig(Document):
     def changed(self, path: Path, step: str, result: Step) -> Self:
         """Saved with that result. If it replaces another, the old file is kept beside it."""
         if getattr(self, step):
-            replace_text(path.with_name(f"{path.name}.previous"), text_of(path))
+            keep_previous(path)
         stale = {"camera": None} if step == "lens" else {}  # the pose was solved through the lens
         rig = self.model_copy(update={step: result, **stale})
         rig.save(path)

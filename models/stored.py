@@ -47,6 +47,11 @@ def write_through(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
 
 
+def keep_previous(path: Path) -> None:
+    """Copy a file that is about to be replaced to NAME.previous."""
+    replace_text(path.with_name(f"{path.name}.previous"), text_of(path))
+
+
 def replace_text(path: Path, text: str) -> None:
     """A crash or a full disk leaves the earlier content."""
     with written(path) as draft:

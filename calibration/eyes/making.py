@@ -14,6 +14,7 @@ from calibration.eyes.scores import scores_of
 from calibration.rig import ReadyRig
 from models.errors import GazelineError
 from models.eyes.model import EyeModel
+from models.stored import keep_previous
 
 log = logging.getLogger(__name__)
 
@@ -100,5 +101,6 @@ def describe_model(model: EyeModel) -> list[str]:
 def save_model(model: EyeModel, path: Path) -> None:
     """A model that it replaces is kept beside it."""
     if path.exists():
-        EyeModel.load(path).save(path.with_name(f"{path.name}.previous"))
+        EyeModel.load(path)  # which refuses any other file
+        keep_previous(path)
     model.save(path)
