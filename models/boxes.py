@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float32]
 Box = tuple[float, float, float, float]
 Point = tuple[float, float]
+Vector = tuple[float, float, float]
 
 
 def as_boxes(boxes: ArrayLike) -> Floats:

@@ -14,7 +14,7 @@ from models.errors import GazelineError
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["gaze", "heads"]
+Kind = Literal["gaze", "heads", "direction", "chooser"]
 Device = Literal["auto", "cpu", "cuda", "tensorrt"]
 KINDS, DEVICES = get_args(Kind), get_args(Device)
 WEIGHTS = Path(__file__).with_name("weights")
@@ -75,6 +75,10 @@ class ModelFile:
 
                 export_page(load_page(self.source.path), self.path)
         return self.path
+
+
+def is_catalogued(name: str) -> bool:
+    return any(name in catalogue()[kind] for kind in KINDS)
 
 
 def find_model(kind: Kind, name: str | Path) -> ModelFile:

@@ -2,5 +2,4 @@
 
 HEAD_THRESHOLD = 0.45
 DETECTOR_SIZE = 480  # a picture is scaled to about this many pixels squared: 640 x 352 for 16:9
-IN_FRAME_THRESHOLD = 0.5
-OUT_OF_FRAME_THRESHOLD = 0.35  # between the two, a person is not said to look away, but unsure
+LEAST_PROBABILITY = 0.5  # if no target reaches it, the target is `unsure`

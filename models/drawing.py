@@ -6,8 +6,8 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from models.boxes import Box, Floats, Point
-from models.defaults import IN_FRAME_THRESHOLD, OUT_OF_FRAME_THRESHOLD
+from models.boxes import Box, Floats, Point, Vector, centres, sizes
+from models.defaults import LEAST_PROBABILITY
 from models.images import Image, resize
 
 Colour = tuple[int, int, int]
@@ -23,6 +23,8 @@ PALETTE: tuple[Colour, ...] = (
 )
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 TINT = 0.65
+EYE_CONTACT, AWAY = "looks at the camera", "looks out of frame"
+ARROW_HEADS = 1.6  # the length of a line of sight that lies in the picture's plane
 
 
 class Looker(Protocol):
@@ -34,6 +36,10 @@ class Looker(Protocol):
     def in_frame(self) -> float: ...
     @property
     def heatmap(self) -> Floats | None: ...
+    @property
+    def direction(self) -> Vector | None: ...
+    @property
+    def at_camera(self) -> float | None: ...
 
 
 def colour_of(number: int) -> Colour:
@@ -47,17 +53,30 @@ def pixel(image: Image, point: Sequence[float] | Floats) -> tuple[int, int]:
 def draw_people(
     image: Image, people: Sequence[Looker], ids: Sequence[int], names: Sequence[str] = ()
 ) -> None:
-    """Draw in place. Someone who looks out of the picture gets those words and no target."""
-    pairs = list(zip(people, ids, strict=True))
-    inside = [(person, n) for person, n in pairs if person.in_frame >= IN_FRAME_THRESHOLD]
-    tint(image, [(p.heatmap, colour_of(n)) for p, n in inside if p.heatmap is not None])
-    for person, number in inside:
-        draw_sight(image, person.head, person.point, colour_of(number))
-    for (person, number), name in zip(pairs, names or map(str, ids), strict=True):
+    """Draw in place. A target in the picture gets a line to it; any other, the head's direction."""
+    rows = list(zip(people, ids, names or map(str, ids), map(_words, people), strict=True))
+    inside = [(person, colour_of(number)) for person, number, _, words in rows if not words]
+    tint(image, [(person.heatmap, ink) for person, ink in inside if person.heatmap is not None])
+    for person, number, _, words in rows:
+        if not words:
+            draw_sight(image, person.head, person.point, colour_of(number))
+        elif words == EYE_CONTACT:
+            draw_eye_contact(image, person.head, colour_of(number))
+        elif person.direction is not None:
+            draw_direction(image, person.head, person.direction, colour_of(number))
+    for person, number, name, words in rows:
         draw_head(image, person.head, colour_of(number))
-        words = "" if person.in_frame >= IN_FRAME_THRESHOLD else " unsure"
-        words = " looks out of frame" if person.in_frame < OUT_OF_FRAME_THRESHOLD else words
-        draw_text(image, name + words, pixel(image, person.head[:2]), colour_of(number))
+        draw_text(
+            image, f"{name} {words}".strip(), pixel(image, person.head[:2]), colour_of(number)
+        )
+
+
+def _words(person: Looker) -> str:
+    """Empty for a target in the picture."""
+    at_camera = person.at_camera or 0
+    chances = {"": person.in_frame, EYE_CONTACT: at_camera, AWAY: 1 - person.in_frame - at_camera}
+    words = max(chances, key=lambda words: chances[words])
+    return words if chances[words] >= LEAST_PROBABILITY else "unsure"
 
 
 def tint(image: Image, heatmaps: Sequence[tuple[Floats, Colour]]) -> None:
@@ -84,6 +103,28 @@ def draw_sight(image: Image, head: Box | Floats, point: Point | Floats, colour: 
     for ink, extra in ((BLACK, 1), (colour, 0)):
         cv2.line(image, start, end, ink, width + 2 * extra, cv2.LINE_AA)
         cv2.circle(image, end, 3 * width + extra, ink, -1, cv2.LINE_AA)
+
+
+def draw_direction(image: Image, head: Box, direction: Vector, colour: Colour) -> None:
+    """An arrow, which is shorter the more the sight runs toward or away from the camera."""
+    start, size = _middle_and_size(image, head)
+    across = np.multiply(direction[:2], min(ARROW_HEADS * size, 0.4 * min(image.shape[:2])))
+    end = start[0] + round(across[0]), start[1] + round(across[1])
+    tip = min(8 * _stroke(image) / max(float(np.linalg.norm(across)), 1), 0.6)
+    for ink, extra in ((BLACK, 2), (colour, 0)):
+        cv2.arrowedLine(image, start, end, ink, _stroke(image) + 1 + extra, cv2.LINE_AA, 0, tip)
+
+
+def draw_eye_contact(image: Image, head: Box, colour: Colour) -> None:
+    """A ring around the head, which leaves the eyes in view."""
+    middle, size = _middle_and_size(image, head)
+    for ink, extra in ((BLACK, 2), (colour, 0)):
+        cv2.circle(image, middle, round(0.75 * size), ink, 2 * _stroke(image) + extra, cv2.LINE_AA)
+
+
+def _middle_and_size(image: Image, head: Box) -> tuple[tuple[int, int], float]:
+    box = np.array(head, np.float32)
+    return pixel(image, centres(box)), float(np.mean(sizes(box) * image.shape[1::-1]))
 
 
 def draw_text(image: Image, text: str, corner: tuple[int, int], background: Colour = WHITE) -> None:

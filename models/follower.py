@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.boxes import Box, Floats, Point, areas
+from models.boxes import Box, Floats, Point, Vector, areas
 from models.catalogue import Device
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
 from models.errors import GazelineError
 from models.images import Image
+from models.inference.chooser import Chooser, Evidence, Looks
 from models.inference.detector import HeadDetector, Heads
+from models.inference.direction import DirectionModel
 from models.inference.gaze import GazeModel
+from models.inference.session import Session
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +28,20 @@ class Gaze:
     point: Point  # where the target is, if it is in the picture
     in_frame: float  # the probability that it is
     heatmap: Floats = field(repr=False)  # spans the picture and sums to 1
+    # A unit vector: x right, y down, z away from the camera. (0, 0, -1) is into the lens.
+    direction: Vector | None = None
+    at_camera: float | None = None  # the probability of a look into the lens
+
+
+def gazes_of(*columns: Floats) -> list[Gaze]:
+    """From an array for each field of `Gaze`, in order. Numbers become Python's own."""
+    return list(map(Gaze, *map(_plain, columns)))
+
+
+def _plain(column: Floats) -> Any:
+    if column.ndim == 3:  # heatmaps
+        return column
+    return map(tuple, column.tolist()) if column.ndim == 2 else column.tolist()
 
 
 class GazeFollower:
@@ -42,17 +60,31 @@ class GazeFollower:
         threshold: float = HEAD_THRESHOLD,
         detector_size: int = DETECTOR_SIZE,
         threads: int = 0,
+        direction_model: str | Path = "builtin",
+        chooser: str | Path = "builtin",
     ) -> None:
         if not 0 < threshold <= 1:
             raise GazelineError(f"threshold must be above 0 and at most 1, not {threshold}.")
         self.model = GazeModel(model, device, threads)
-        self.detector = HeadDetector(detector, device, threads, detector_size)
+        self.direction_model = DirectionModel(direction_model, device, threads)
+        verifier = self.direction_model
+        if not verifier.session.info["verifies"]:
+            verifier = DirectionModel("builtin", device, threads)
+        self.detector = HeadDetector(detector, device, threads, detector_size, verifier.is_head)
+        self.chooser = Chooser(chooser, self.model)
         self.threshold = threshold
 
     @property
     def provider(self) -> str:
         """Where the models really run: tensorrt, cuda or cpu; both, if they differ."""
-        return "+".join(dict.fromkeys(part.session.device for part in (self.model, self.detector)))
+        parts = self.model, self.detector, self.direction_model
+        return "+".join(dict.fromkeys(part.session.device for part in parts))
+
+    @property
+    def sessions(self) -> dict[str, Session]:
+        """Every network that bears on a result, by the setting that names it."""
+        parts = ("model", "detector", "direction_model", "chooser")
+        return {part: getattr(self, part).session for part in parts}
 
     def __call__(self, image: Image, heads: ArrayLike | None = None) -> list[Gaze]:
         """`heads`, as rows of x1, y1, x2, y2 in fractions, skips detection."""
@@ -60,12 +92,15 @@ class GazeFollower:
         found = self.detector(image, self.threshold) if heads is None else _checked_heads(heads)
         if not len(found.boxes):
             return []
-        heatmaps, in_frame, points = self.model(image, found.boxes)
-        rows = zip(found.boxes, found.scores, points, in_frame, heatmaps, strict=True)
-        return [
-            Gaze(tuple(head.tolist()), float(score), tuple(point.tolist()), float(inside), heatmap)
-            for head, score, point, inside, heatmap in rows
-        ]
+        looks = self.estimate(image, found.boxes)
+        where = looks.points, looks.in_frame, looks.heatmaps
+        return gazes_of(*found, *where, looks.directions, looks.at_camera)
+
+    def estimate(self, image: Image, heads: Floats) -> Looks:
+        """Where one or more heads look, from the picture as it is and mirrored."""
+        cues = self.direction_model.both_ways(image, heads)
+        evidence = Evidence(*self.model.both_ways(image, heads), cues)
+        return self.chooser(evidence, heads, image.shape[1] / image.shape[0])
 
 
 def _checked_image(image: object) -> Image:

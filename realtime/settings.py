@@ -68,6 +68,8 @@ class Settings(Section):
     name: Annotated[tuple[PublicName, ...], Several] = ()
     model: str = "builtin"
     detector: str = "builtin"
+    direction_model: str = "builtin"
+    chooser: str = "builtin"
     eye_model: str | None = None
     device: Device = "auto"
     threads: int = Field(0, ge=0, le=256)
@@ -133,6 +135,8 @@ def _read(config: str | Path) -> dict[str, Any]:
     is_path = {
         "model": settings.model not in catalogue()["gaze"],
         "detector": settings.detector not in catalogue()["heads"],
+        "direction_model": settings.direction_model not in catalogue()["direction"],
+        "chooser": settings.chooser not in catalogue()["chooser"],
         "eye_model": settings.eye_model is not None,
         "regions": settings.regions is not None,
         "keys": settings.keys is not None,

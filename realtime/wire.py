@@ -22,7 +22,7 @@ FIELDS = {
 }
 
 Heatmap = NDArray[np.float32]
-TargetKind = Literal["region", "person", "other", "out_of_frame", "unsure"]
+TargetKind = Literal["region", "person", "other", "camera", "out_of_frame", "unsure"]
 
 
 class StreamError(Exception):
@@ -64,6 +64,9 @@ class Person:
     pitch_deg: float | None = None  # positive up
     screen_point: tuple[float, float] | None = None  # in fractions of the screen
     tracker_verified: bool | None = None  # whether that model learnt from a tracker
+    # These two are None only in the stream or recording of a release that had neither.
+    direction: tuple[float, float, float] | None = None  # x right, y down, z away; of length 1
+    at_camera: float | None = None  # the probability of a look into the lens
 
 
 class Message(NamedTuple):
@@ -108,6 +111,8 @@ def person_fields(person: Person) -> dict[str, Any]:
         "score": round(person.score, 3),
         "point": [round(value, 4) for value in person.point],
         "in_frame": round(person.in_frame, 3),
+        "direction": person.direction and [round(value, 3) for value in person.direction],
+        "at_camera": person.at_camera and round(person.at_camera, 3),
         "target": target_fields(person.target),
         "look": look._asdict() | {"duration_s": round(look.duration_s, 3)} if look else None,
     } | (_eye_fields(person) if person.eye_state else {})
@@ -139,6 +144,8 @@ def person_from(fields: Mapping[str, Any], heatmap: Heatmap | None) -> Person:
         fields.get("pitch_deg"),
         (point := fields.get("screen_point")) and tuple(point),
         fields.get("tracker_verified"),
+        (direction := fields.get("direction")) and tuple(direction),
+        fields.get("at_camera"),
     )
 
 

@@ -1,5 +1,7 @@
 """The shipped models on real photos and clips that they never learnt from."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 
@@ -60,3 +62,14 @@ def test_two_people_keep_their_ids_and_look_toward_the_puppet(shared):
 def test_someone_facing_the_camera_looks_out_of_frame(shared, name):
     frames = watch(shared / "videos" / name, 5)
     assert np.mean([len(people) == 1 and people[0].in_frame < 0.5 for _, people in frames]) > 0.8
+
+
+def test_a_wall_and_a_hand_are_nobody(shared):
+    assert not any(people for _, people in watch(shared / "awkward" / "wall.mp4"))
+    # A hand covers the woman until 0.4 s. Later, someone leans in at the right, in front of a man.
+    frames = watch(shared / "videos" / "listening.mp4", 3)
+    assert not any(people for time_s, people in frames if time_s < 0.4)
+    heights = defaultdict(list)
+    for person in (person for _, people in frames for person in people):
+        heights[person.id].append(person.head[3] - person.head[1])
+    assert not any(min(seen) < 0.35 and max(seen) > 0.7 for seen in heights.values())

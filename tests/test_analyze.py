@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import av
 import cv2
@@ -14,8 +15,10 @@ import pympi
 import pytest
 from helpers import PATIENCE_S, command, write_video
 
+from models.catalogue import WEIGHTS
 from models.images import read_image, write_image
 from realtime.analysis.batch import analyze
+from realtime.analysis.store import read_info
 from realtime.settings import load_settings
 
 
@@ -48,7 +51,7 @@ def test_the_command_writes_every_output_and_names_stay_text(tmp_path, scene):
     assert [bool(row["person"]) for row in frames] == [True] * 20 + [False]
     assert [float(row["time_s"]) for row in frames[-2:]] == [0.76, 0.8]
     looks = {(r["target_kind"], r["target"], r["end_s"]) for r in rows(folder / "looks.csv")}
-    assert looks == {("region", "'=1+1", "0.4"), ("out_of_frame", "", "0.8")}
+    assert looks == {("region", "'=1+1", "0.4"), ("camera", "", "0.8")}
     assert {"'=1+1", "<b>"} < {row["target"] for row in rows(out / "summary.csv")}
     page = (folder / "report.html").read_text("utf-8")
     assert "&lt;b&gt;" in page and "<b>" not in page and "http" not in page.replace("http-eq", "")
@@ -150,6 +153,55 @@ def test_results_of_other_settings_are_never_passed_off(tmp_path, clip, scene):
     write_video(clip, [scene] * 3)
     analyze([clip], out, load_settings("robot"))
     assert len(rows(folder / "frames.csv")) == 6
+
+
+@pytest.fixture
+def old_study(tmp_path):
+    """Made by release 0.2.0, with its weights. Returns a function that runs it again."""
+    shutil.copytree(Path(__file__).with_name("fixtures") / "study-v1", tmp_path, dirs_exist_ok=True)
+
+    def run(*more, **options):
+        settings = load_settings(regions=str(tmp_path / "regions.toml"))
+        assert not analyze([tmp_path / "clip.mp4", *more], tmp_path / "study", settings, **options)
+
+    return run
+
+
+def test_an_upgrade_changes_no_result_and_scoring_again_keeps_the_looks(tmp_path, old_study):
+    folder = tmp_path / "study" / "clip"
+    before = {path: path.read_bytes() for path in folder.iterdir() if path.name != "result.json"}
+    frames, looks = rows(folder / "frames.csv"), rows(folder / "looks.csv")
+    old_study()
+    assert all(path.read_bytes() == content for path, content in before.items())
+    (folder / "people.toml").write_text("[people]\nAnn = 1  # with a note")
+    old_study(overlay=True)
+    assert (folder / "sightings.zip").read_bytes() == before[folder / "sightings.zip"]
+    assert rows(folder / "looks.csv") == looks
+    unknown = dict.fromkeys(["direction_x", "direction_y", "direction_z", "at_camera"], "")
+    assert rows(folder / "frames.csv") == [row | unknown for row in frames]
+    assert "camera" not in {row["target_kind"] for row in rows(folder / "summary.csv")}
+
+
+def test_old_and_new_weights_are_told_apart_until_recomputed(tmp_path, old_study, clip, caplog):
+    def weights():
+        return {row["weights"] for row in rows(tmp_path / "study" / "summary.csv")}
+
+    old_study(clip)
+    assert len(weights()) == 2 and "--recompute" in caplog.text
+    old_study(recompute=True)
+    assert len(weights()) == 1 and set(states(tmp_path / "study").values()) == {"done"}
+    assert all(row["at_camera"] for row in rows(tmp_path / "study/clip/frames.csv"))
+
+
+def test_a_users_own_model_counts_by_its_content(tmp_path, clip):
+    path, store = tmp_path / "model.onnx", tmp_path / "o" / "Zoë 1" / "sightings.zip"
+    hashes = set()
+    for name in "ab":
+        # ONNX is a protocol buffer, and a doc_string at its end replaces the first.
+        path.write_bytes((WEIGHTS / "gaze.onnx").read_bytes() + b"\x32\x01" + name.encode())
+        assert command("realtime", "analyze", clip, "--out", tmp_path / "o", "--model", path).stdout
+        hashes.add(read_info(store)["model"]["sha256"])
+    assert len(hashes) == 2
 
 
 def test_a_killed_batch_resumes(tmp_path, clip, scene):

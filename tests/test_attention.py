@@ -11,6 +11,7 @@ from test_geometry import blob
 
 from models import GazelineError
 from models.boxes import as_boxes
+from models.inference.chooser import Looks
 from realtime.attention.attention import Attention
 from realtime.attention.editor import RegionEditor
 from realtime.attention.events import Events
@@ -29,8 +30,9 @@ FLAT = np.ones((32, 32), np.float32)
 
 
 def seen(heatmap, in_frame=0.9, heads=HEADS):
+    """As a store of version 1 has it."""
     count, heatmap = len(heads), heatmap / heatmap.sum()
-    return Sightings(
+    return Sightings.without_choice(
         np.array([3, 7][:count]),
         as_boxes(heads),
         np.ones(count, np.float32),
@@ -58,8 +60,51 @@ def target_of(people, regions=REGIONS):
         (FLAT, 0.9, ("unsure", None)),
     ],
 )
-def test_targets(heatmap, in_frame, expected):
+def test_targets_from_a_store_of_version_1(heatmap, in_frame, expected):
     assert target_of(seen(heatmap, in_frame))[:2] == expected
+
+
+def chosen(heatmap, camera, out, elsewhere, person):
+    """Id 3 has these probabilities, the last of which is for id 7."""
+    old = seen(heatmap, 1 - camera - out)
+    chances = [np.full(2, value, np.float32) for value in (camera, elsewhere)]
+    on_heads = np.array([[0, person], [person, 0]], np.float32)
+    looks = Looks(old.heatmaps, old.in_frame, old.points, np.zeros((2, 3)), *chances, on_heads)
+    return Sightings.of(old.ids, old.heads, old.scores, looks)
+
+
+@pytest.mark.parametrize(
+    ("point", "chances", "expected"),
+    [
+        ((0.8, 0.2), (0.0, 0.1, 0.2, 0.7), ("person", "7", 0.7)),
+        ((0.8, 0.2), (0.1, 0.6, 0.1, 0.2), ("out_of_frame", None, 0.6)),  # past the neighbour
+        ((0.7, 0.8), (0.7, 0.2, 0.1, 0.0), ("camera", None, 0.7)),
+        ((0.5, 0.3), (0.0, 0.1, 0.8, 0.1), ("other", None, 0.8)),
+        ((0.5, 0.3), (0.3, 0.3, 0.2, 0.2), ("unsure", None, 0.0)),
+        ((0.7, 0.8), (0.0, 0.1, 0.8, 0.1), ("region", "table", 0.9)),
+        ((0.7, 0.8), (0.0, 0.3, 0.35, 0.35), ("region", "table", 0.7)),
+        ((0.7, 0.8), (0.3, 0.3, 0.4, 0.0), ("unsure", None, 0.0)),
+        ((0.7, 0.8), (0.0, 0.1, 0.2, 0.7), ("person", "7", 0.7)),
+    ],
+)
+def test_the_likeliest_target_is_named_and_regions_go_by_the_heatmap(point, chances, expected):
+    target = target_of(chosen(blob(point, 0.03), *chances))
+    assert target[:2] == expected[:2] and target[2] == pytest.approx(expected[2], abs=0.01)
+
+
+@given(st.integers(0, 1000), st.lists(st.integers(0, 3), min_size=4, max_size=4))
+def test_merging_and_ignoring_ids_keeps_all_probability(seed, becomes):
+    chances = np.random.default_rng(seed).dirichlet(np.ones(5), 4).astype(np.float32)
+    on_heads, blank = chances[:, 1:] * (1 - np.eye(4, dtype="f")), np.zeros(4, np.float32)
+    looks = Looks(*[blank] * 5, chances[:, 0], on_heads)
+    before = Sightings.of([1, 2, 3, 4], blank, blank, looks)
+    after = before.renumbered(np.array([0, *becomes]))
+    totals = [people.elsewhere + people.on_watched.sum(1) for people in (before, after)]
+    assert totals[1] == pytest.approx(totals[0], abs=1e-6)
+    first, second = after.watched.T
+    assert (after.on_watched[:, 0] >= after.on_watched[:, 1]).all()
+    assert ((after.watched > 0) == (after.on_watched > 0)).all()
+    assert ((first == 0) | ((first != second) & (first != after.ids))).all()
 
 
 def test_the_probability_is_the_mass_times_in_frame():

@@ -12,9 +12,13 @@ from helpers import http_files
 from models import GazeFollower, GazelineError
 from models.boxes import as_boxes, iou
 from models.catalogue import WEIGHTS, Backbone
+from models.cues import MIRROR
 from models.drawing import draw_people
+from models.follower import Gaze
 from models.images import resize
+from models.inference.chooser import Evidence
 from models.inference.gaze import Scenery, View
+from models.inference.mirror import mirror_boxes
 
 CAMERAMAN, ASTRONAUT = (0.15, 0.12, 0.27, 0.39), (0.65, 0.03, 0.8, 0.37)
 
@@ -29,13 +33,54 @@ def test_heads_are_found_and_followed(follower, scene):
 
 
 def test_a_mirror_turns_the_gaze_round(follower, scene):
-    (gaze,) = follower(scene[:, ::-1], heads=[(0.73, 0.12, 0.85, 0.39)])
-    assert gaze.point[0] < 0.76 and gaze.score == 1
+    for plain, mirrored in zip(follower(scene), follower(scene[:, ::-1]), strict=True):
+        assert mirrored.head[0] == pytest.approx(1 - plain.head[2], abs=1e-5)
+        assert mirrored.heatmap[:, ::-1] == pytest.approx(plain.heatmap, abs=1e-3)
+        assert mirrored.direction == pytest.approx(plain.direction * np.r_[-1, 1, 1], abs=0.01)
+        assert mirrored.at_camera == pytest.approx(plain.at_camera, abs=0.01)
+
+
+def test_direction_and_eye_contact(follower, scene):
+    cameraman, astronaut = follower(scene, heads=[CAMERAMAN, ASTRONAUT])
+    assert np.linalg.norm(cameraman.direction) == pytest.approx(1) and cameraman.score == 1
+    assert cameraman.direction[0] > 0.7 and cameraman.at_camera < 0.1
+    assert astronaut.direction[2] < -0.95 and astronaut.at_camera > 0.5
+
+
+def test_two_who_face_each_other_are_told_from_two_who_face_away(follower, scene):
+    half = scene[:, :400]
+    for image, least, most in (([half, half[:, ::-1]], 0.3, 1), ([half[:, ::-1], half], 0, 0.05)):
+        picture = np.hstack(image)
+        on_heads = follower.estimate(picture, follower.detector(picture).boxes).on_heads
+        assert least < on_heads[0, 1] < most and not on_heads.diagonal().any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_choosers_probabilities_add_up_and_favour_no_side_or_order(follower, seed):
+    rng = np.random.default_rng(seed)
+    corners, order = rng.uniform(0, 0.8, (4, 2)), rng.permutation(4)
+    heads = as_boxes(np.hstack([corners, corners + rng.uniform(0.01, 0.2, (4, 2))]))
+    heatmaps = rng.dirichlet(np.full(1024, 0.05), 4).reshape(4, 32, 32)
+    evidence = Evidence(heatmaps, rng.random(4), rng.normal(0, 5, (4, 7)))
+    looks = follower.chooser(evidence, heads, 1.5)
+    assert looks.in_frame == pytest.approx(looks.elsewhere + looks.on_heads.sum(1), abs=1e-5)
+    assert (looks.in_frame + looks.at_camera <= 1 + 1e-5).all()
+    turned = Evidence(heatmaps[order, :, ::-1], evidence[1][order], (evidence[2] * MIRROR)[order])
+    other = follower.chooser(turned, mirror_boxes(heads)[order], 1.5)
+    assert other.on_heads == pytest.approx(looks.on_heads[order][:, order], abs=1e-3)
+    assert other.at_camera == pytest.approx(looks.at_camera[order], abs=1e-3)
 
 
 def test_a_head_that_fills_the_picture_is_found(follower, scene):
     (gaze,) = follower(resize(scene[10:200, 630:850], 640, 552))
     assert gaze.head[3] - gaze.head[1] > 0.7 and gaze.in_frame < 0.5
+
+
+@pytest.mark.parametrize("colour", [(150, 180, 210), (200, 215, 225), (30, 30, 30), (255,) * 3])
+def test_a_bare_wall_has_nobody(follower, colour):
+    light = np.linspace(0.8, 1, 640)[:, None] * np.ones((360, 1, 1))
+    for wall in (np.full((360, 640, 3), colour), light * colour):
+        assert not len(follower.detector(wall.astype(np.uint8), 0.25).boxes)
 
 
 def test_a_head_of_twenty_pixels_is_found(follower, scene):
@@ -53,7 +98,11 @@ def test_a_blank_picture_of_any_shape_has_nobody(follower, shape):
 def test_a_crowd_gives_each_head_its_own_answer(follower, scene):
     people = follower(scene, heads=[ASTRONAUT] * 39 + [CAMERAMAN])
     (alone,) = follower(scene, heads=[CAMERAMAN])
-    assert len(people) == 40 and people[-1].heatmap == pytest.approx(alone.heatmap, abs=1e-5)
+    assert len(people) == 40 and people[-1].direction == pytest.approx(alone.direction)
+    # The chooser heeds who else is there, so heatmaps are compared before it.
+    crowd, _ = follower.model.heatmaps(scene, as_boxes([ASTRONAUT] * 39 + [CAMERAMAN]))
+    own, _ = follower.model.heatmaps(scene, as_boxes(CAMERAMAN))
+    assert crowd[-1] == pytest.approx(own[0], abs=1e-5)
     assert follower(scene, heads=[]) == []
 
 
@@ -82,13 +131,24 @@ def test_a_look_out_of_frame_is_drawn_with_no_target(follower, scene):
     for in_frame in (0.1, 0.9):
         picture = scene.copy()
         draw_people(picture, [replace(gaze, point=(0.9, 0.9), in_frame=in_frame)], [1])
-        assert (picture[256:] != scene[256:]).any() == (in_frame > 0.5)
+        assert (picture[400:] != scene[400:]).any() == (in_frame > 0.5)
+
+
+@pytest.mark.parametrize(
+    ("direction", "at_camera", "drawn"),
+    [((1, 0, 0), 0, [0, 1, 0]), ((-1, 0, 0), 0, [1, 0, 0]), ((0, 0, -1), 0.9, [0, 0, 1])],
+)
+def test_a_look_away_gets_an_arrow_and_eye_contact_a_ring(direction, at_camera, drawn):
+    picture = np.zeros((400, 400, 3), np.uint8)
+    gaze = Gaze((0.4, 0.4, 0.6, 0.6), 1, (0.9, 0.9), 0.05, None, direction, at_camera)
+    draw_people(picture, [gaze], [1])
+    assert [picture[y, x].any() for x, y in ((100, 200), (300, 200), (200, 260))] == drawn
 
 
 def test_running_needs_no_torch_and_the_weights_are_small():
     program = "import sys, models; models.GazeFollower(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
-    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) <= 20e6
+    assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) <= 32e6
 
 
 def test_a_download_is_checked_and_never_left_half_done(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from models.boxes import as_boxes, iou
 from models.grids import GRIDS, HEATMAP_SIDE
 from models.images import resize
-from models.inference.crops import CROP_DROP, CROP_HEAD_SIZES, head_crops
+from models.inference.crops import WIDE, head_crops
 from models.inference.detector import merge
 from models.inference.heatmaps import LIKELY, cell_centres, likely_points
 
@@ -39,7 +39,7 @@ def test_a_crop_is_centred_on_the_head_whatever_its_size(centre, size_px, shape)
     head = (np.array([x, y, x, y]) + size_px * np.array([-0.5, -0.5, 0.5, 0.5])) / np.tile(shape, 2)
     light = head_crops(image, as_boxes(head), 64)[0, ..., 0].ravel() - 114.0
     found = light @ cell_centres(64, 64) / light.sum()
-    assert found == pytest.approx([0.5, 0.5 - CROP_DROP / CROP_HEAD_SIZES], abs=0.005)
+    assert found == pytest.approx([0.5, 0.5 - WIDE.drop / WIDE.extent], abs=0.005)
 
 
 def test_shrinking_does_not_alias():

@@ -145,7 +145,7 @@ def test_detections_may_change_order_but_not_place(card, tmp_path, moved, precis
 
 def test_the_built_in_models_keep_their_answers_at_any_picture_size(card, follower, scene):
     on_card = GazeFollower(device="tensorrt")
-    assert on_card.provider == "tensorrt" and card.built == 4 + 1
+    assert on_card.provider == "tensorrt" and card.built == 4 + 1 + 1
     assert [card.opened[-1][f"trt_profile_{bound}_shapes"] for bound in ("min", "opt", "max")] == [
         "image:1x32x32x3",
         "image:1x352x640x3",
@@ -153,6 +153,7 @@ def test_the_built_in_models_keep_their_answers_at_any_picture_size(card, follow
     ]
     for image in (scene, scene[:, 512:]):
         found, expected = ([(*g.head, *g.point) for g in f(image)] for f in (on_card, follower))
-        assert expected and np.array(found) == pytest.approx(np.array(expected), abs=1e-3)
+        # The CPU finds directions in integers, and they steer the point.
+        assert expected and np.array(found) == pytest.approx(np.array(expected), abs=0.01)
     masks, _ = on_card.model.pathways(scene, heads_of_widths([1, 2, 3]))
-    assert len(masks) == 3 and card.built == 5
+    assert len(masks) == 3 and card.built == 6

@@ -11,8 +11,10 @@ from models.boxes import as_boxes
 from models.inference.detector import Heads
 from models.inference.heatmaps import likely_points
 from realtime.people.coasting import Coaster
+from realtime.people.directions import Directions
 from realtime.people.smoothing import Smoother
 from realtime.people.tracking import Tracker
+from realtime.people.verdicts import Verdicts
 from realtime.people.watcher import Watcher
 
 RED, BLUE = (40, 40, 170), (170, 80, 40)
@@ -72,6 +74,64 @@ def test_a_stranger_does_not_inherit_an_id():
         return {"a": (0.5, RED, 0.9)} if t < 1 else {"b": (0.5, BLUE, 0.9)} if t > 1.5 else {}
 
     assert distinct(follow(script, 2)) == {"a": {1}, "b": {2}}
+
+
+@pytest.mark.parametrize("away_s", [0.04, 0.5, 1.5])
+def test_someone_who_leans_in_front_at_the_edge_gets_an_id_of_their_own(away_s):
+    tracker, image = Tracker(0.4), np.full((180, 320, 3), 60, np.uint8)
+
+    def number(head, time_s):
+        return tracker.update(image, as_boxes(head), np.ones(1, np.float32), time_s)[0].id
+
+    behind, cut_short, near = (0.75, 0, 0.9, 0.3), (0.75, 0, 0.9, 0.17), (0.7, 0, 1, 0.65)
+    assert [number(cut_short, 0), number(behind, 0.04), number(near, 0.04 + away_s)] == [1, 1, 2]
+
+
+def test_the_direction_network_rests_while_heads_are_still_and_takes_turns_in_a_crowd(
+    follower, scene
+):
+    asked = []
+
+    def model(image, head, mirrored):
+        asked.append(mirrored)
+        return follower.direction_model(image, head, mirrored)
+
+    directions, head = Directions(model, 0.2), as_boxes([0.15, 0.12, 0.27, 0.39])
+    for frame in range(FPS):
+        before = directions.update(scene, head, [1], frame / FPS, False)
+    assert asked == [False, True] * 2
+    turned = scene.copy()
+    turned[:, 100:330] = scene[:, 100:330][:, ::-1]
+    assert directions.update(turned, head, [1], 1, False)[0, 0] < 0 < before[0, 0]
+    counts = []
+    for frame in range(FPS):
+        asked.clear()
+        directions.update(scene, head.repeat(20, 0), range(2, 22), 1 + frame / FPS, False)
+        counts.append(len(asked))
+    assert counts[0] == 20 and max(counts[1:]) == 2
+
+
+def test_the_verifier_is_asked_about_new_boxes_at_once_and_old_ones_by_turns():
+    asked = []
+    verdicts = Verdicts(lambda image, box: asked.append(frame) or float(box[0]))
+    for frame in range(8):
+        for left in (0.1, 0.4, 0.7):
+            box = as_boxes([left + frame / 100, 0.1, left + 0.2 + frame / 100, 0.3])[0]
+            assert verdicts(None, box, frame * 0.12) == pytest.approx(left, abs=0.08)
+    assert asked == [0, 0, 0, 5, 6, 7]
+
+
+def test_a_mirrored_video_gives_the_mirrored_result(follower, scene):
+    watchers = Watcher(follower=follower), Watcher(follower=follower)
+    for frame in range(12):
+        image = np.roll(scene, 2 * frame, 1)
+        plain = watchers[0].update(image, frame / FPS)
+        mirrored = watchers[1].update(image[:, ::-1].copy(), frame / FPS)
+        assert (plain.watched == mirrored.watched).all() and len(plain.ids) == 2
+        assert plain.points == pytest.approx(mirrored.points * (-1, 1) + (1, 0), abs=0.01)
+        assert plain.directions == pytest.approx(mirrored.directions * (-1, 1, 1), abs=0.04)
+        assert plain.at_camera == pytest.approx(mirrored.at_camera, abs=0.05)
+        assert plain.in_frame == pytest.approx(mirrored.in_frame, abs=0.05)
 
 
 def test_ids_are_not_reused_after_a_long_absence():

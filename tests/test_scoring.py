@@ -22,10 +22,12 @@ REGIONS = {"toy": Region(box=[0.4, 0.7, 0.6, 0.9]), "door": Region(box=[0, 0.6, 
 LEFT, RIGHT = [0.1, 0.1, 0.2, 0.3], [0.8, 0.1, 0.9, 0.3]
 
 
-def sighting(number, head, point):
+def sighting(number, head, point, watched=0):
     heatmap = blob(point) / blob(point).sum()
-    columns = (np.array([value], np.float32) for value in (head, 1, point, 0.9, heatmap))
-    return Sightings(np.array([number]), *columns)
+    values = head, 1, point, 0.9, heatmap, (1, 0, 0), 0.02, 0.1 if watched else 0.9
+    columns = (np.array([value], np.float32) for value in values)
+    choice = np.array([[watched, 0]]), np.array([[0.8 * bool(watched), 0]], np.float32)
+    return Sightings(np.array([number]), *columns, *choice)
 
 
 @pytest.fixture
@@ -34,8 +36,9 @@ def scored(tmp_path):
 
     def frame(n):
         left = [sighting(1, LEFT, (0.5, 0.8))] if n < 500 else []
-        left += [sighting(3, LEFT, (0.85, 0.2))] if n >= 750 else []
-        people = [*left, sighting(2, RIGHT, (0.5, 0.8) if n < 1000 else (0.15, 0.2))]
+        left += [sighting(3, LEFT, (0.85, 0.2), 2)] if n >= 750 else []
+        right = sighting(2, RIGHT, (0.5, 0.8)) if n < 1000 else sighting(2, RIGHT, (0.15, 0.2), 3)
+        people = [*left, right]
         return store.Seen(n / 25, (n + 1) / 25, Sightings.joined(people))
 
     path = tmp_path / store.NAME

@@ -9,12 +9,15 @@ from helpers import command
 torch = pytest.importorskip("torch", reason='needs pip install ".[train]"')
 
 from models import GazeFollower, GazelineError  # noqa: E402
-from models.data.cases import by_picture  # noqa: E402
+from models.boxes import as_boxes  # noqa: E402
+from models.data.cases import HeadPhoto, by_picture  # noqa: E402
 from models.data.datasets import read_gaze  # noqa: E402
 from models.design import ABLATIONS, Design  # noqa: E402
+from models.evaluation import looks  # noqa: E402
 from models.evaluation.gaze import run_cases, summarise  # noqa: E402
+from models.inference.direction import DirectionModel  # noqa: E402
 from models.networks.gaze import GazeNet  # noqa: E402
-from models.training import loop  # noqa: E402
+from models.training import loop, runs, verifier  # noqa: E402
 from models.training.augment import move_points  # noqa: E402
 from models.training.gaze_batches import GazeBatches  # noqa: E402
 from models.training.gaze_losses import GazeLosses  # noqa: E402
@@ -41,6 +44,36 @@ def test_a_fine_tuned_detector_runs(labels, tmp_path, scene):
     labels.write_text(json.dumps([{"image": "photo 0.jpg", "heads": heads}]))
     path = train("heads", labels, "--out", tmp_path / "run", "--steps", 2)
     assert len(GazeFollower(detector=path)(scene)) == 2
+
+
+def test_fine_tuning_turns_the_direction_to_the_labels(labels, tmp_path, scene):
+    entry = json.loads(labels.read_text())[1] | {"direction": [0, -1, 0]}
+    labels.write_text(json.dumps([entry]))
+    options = "--steps", 20, "--batch-size", 2, "--learning-rate", 4e-3
+    path = train("direction", labels, "--out", tmp_path / "run", *options)
+    (gaze,) = GazeFollower(direction_model=path)(scene, [entry["head"]])
+    assert gaze.direction[1] < -0.8
+
+
+def test_a_verifier_learns_what_is_called_a_head(labels, tmp_path, scene, monkeypatch):
+    monkeypatch.setattr(verifier, "BEYOND_DOUBT", 1)
+    cameraman, astronaut = as_boxes([entry["head"] for entry in json.loads(labels.read_text())[:2]])
+    photos = [HeadPhoto(path, cameraman[None]) for path in tmp_path.glob("*.jpg")]
+    schedule = loop.Schedule(60, 1e-2)
+    model = DirectionModel(runs.train_verifier(photos, tmp_path, schedule, "builtin", "builtin"))
+    assert model.is_head(scene, astronaut) < 0.2 and model.is_head(scene, cameraman) > 0.8
+
+
+def test_a_chooser_learns_its_labels(labels, tmp_path):
+    entries = json.loads(labels.read_text())
+    for left, right in zip(entries[::2], entries[1::2], strict=True):
+        left |= {"gaze": [], "in_frame": False, "at_camera": True}
+        right |= {"gaze": [[0.2, 0.25]], "in_frame": True, "target_head": left["head"]}
+    labels.write_text(json.dumps(entries))
+    options = "--out", tmp_path / "run", "--steps", 60, "--model", "builtin"
+    path = command("models", "train", "chooser", labels, *options).stdout.strip()
+    answers = looks.run_stills(GazeFollower(chooser=path), read_gaze(labels))
+    assert [answer.call for answer in answers] == ["camera", "person"] * 4
 
 
 def test_an_interrupted_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from models.errors import GazelineError
 app = typer.Typer(help="Score a model on a labelled data set.", no_args_is_help=True)
 
 Dataset = Annotated[Path, typer.Argument(help="A label file, or a data set's folder.")]
+Split = Annotated[str, typer.Option(help="Which split of a data set's folder.")]
 Draw = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Draw the best and worst cases into this folder.")
 ]
@@ -28,7 +29,10 @@ def gaze(
     crop_test: Annotated[
         bool, typer.Option("--crop-test", help="Crop each photo to keep, and to lose, the target.")
     ] = False,
-    split: Annotated[str, typer.Option(help="Which split of a data set's folder.")] = "test",
+    alone: Annotated[
+        bool, typer.Option("--alone", help="The gaze network by itself, as papers measure it.")
+    ] = False,
+    split: Split = "test",
     device: shared.OnDevice = "auto",
     draw: Draw = None,
     json: shared.AsJson = False,
@@ -38,16 +42,18 @@ def gaze(
     from models.evaluation import gallery
     from models.evaluation.crop_test import crop_pairs
     from models.evaluation.gaze import run_cases, summarise, with_detected_heads
-    from models.inference.detector import HeadDetector
-    from models.inference.gaze import GazeModel
+    from models.follower import GazeFollower
+    from models.inference.gaze import Estimator
 
-    estimator, cases = GazeModel(model, device), read_gaze(dataset, split)
+    follower = GazeFollower(model, device, detector=detector or "builtin")
+    estimator: Estimator = follower.model if alone else follower.estimate
+    session, finder = follower.model.session, follower.detector
+    cases = [case for case in read_gaze(dataset, split) if case.kind]
     extra: dict[str, Any] = {}
     if crop_test:
         total, cases = len(cases), crop_pairs(cases)
         extra["cases_not_croppable"] = total - len(cases) // 2
     if detector:
-        finder = HeadDetector(detector, device)
         pairs = with_detected_heads(finder, cases)
         extra["cases_not_detected"] = len(cases) - len(pairs)
         extra["detector"] = shared.provenance(finder.session)
@@ -61,14 +67,61 @@ def gaze(
     if draw:
         gallery.draw_gaze(estimator, outcomes, draw)
     if json:
-        settings = {"dataset": dataset.name, "split": split, "crop_test": crop_test}
-        print(shared.as_json(scores | extra | shared.provenance(estimator.session) | settings))
+        settings = {"dataset": dataset.name, "split": split, "crop_test": crop_test, "alone": alone}
+        print(shared.as_json(scores | extra | shared.provenance(session) | settings))
         return
-    rows = {estimator.session.model.name: scores, "by highest cell": _by_highest_cell(scores)}
+    rows = {session.model.name: scores, "by highest cell": _by_highest_cell(scores)}
     if detector:
         rows["labelled heads"] = extra["labelled_heads"]
     counts = f"{scores['cases']} cases, {scores['cases_in_frame']} in frame"
     shared.print_scores(rows, "; ".join(filter(None, [counts, _left_out(extra), "95% intervals"])))
+
+
+@app.command()
+def looks(
+    dataset: Dataset,
+    model: shared.Model = "builtin",
+    detector: shared.Detector = "builtin",
+    direction_model: shared.DirectionModel = "builtin",
+    chooser: shared.Chooser = "builtin",
+    study: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Score what `gazeline analyze` wrote, not stills."),
+    ] = None,
+    clear: Annotated[
+        bool, typer.Option("--clear", help="Leave out the labels that are marked as guesses.")
+    ] = False,
+    split: Split = "test",
+    device: shared.OnDevice = "auto",
+    json: shared.AsJson = False,
+) -> None:
+    """How often the target is right, eye contact, and direction, with 95% intervals."""
+    from models.data.datasets import read_gaze
+    from models.evaluation.looks import run_stills, summarise
+    from models.evaluation.study import read_answers
+    from models.follower import GazeFollower
+
+    cases = [case for case in read_gaze(dataset, split) if not (clear and case.is_guess)]
+    if not cases:
+        raise GazelineError(f"Every label of {dataset} is a guess.")
+    about: dict[str, Any] = {"dataset": dataset.name, "split": split, "clear": clear}
+    if study:
+        name = about["study"] = study.resolve().name
+        scores = summarise(list(read_answers(study, cases)))
+    else:
+        follower = GazeFollower(
+            model, device, detector=detector, direction_model=direction_model, chooser=chooser
+        )
+        about["networks"] = {part: shared.provenance(s) for part, s in follower.sessions.items()}
+        name, scores = (
+            follower.model.session.model.name,
+            summarise(list(run_stills(follower, cases))),
+        )
+    if json:
+        print(shared.as_json(scores | about))
+    else:
+        caption = f"{scores['cases']} cases, {_left_out(scores)}; 95% intervals"
+        shared.print_measures(name, scores, caption)
 
 
 @app.command()
@@ -85,9 +138,9 @@ def heads(
     from models.data.datasets import read_heads
     from models.evaluation import gallery
     from models.evaluation.heads import run_photos, summarise
-    from models.inference.detector import HeadDetector
+    from models.follower import GazeFollower
 
-    finder = HeadDetector(detector, device, size=detector_size)
+    finder = GazeFollower(device=device, detector=detector, detector_size=detector_size).detector
     photos, complete = read_heads(dataset)
     findings = run_photos(finder, photos, threshold)
     scores = summarise(findings, complete)

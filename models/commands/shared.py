@@ -23,11 +23,21 @@ HEADINGS = {
     "ap50": "AP",
     "recall": "Recall",
     "precision": "Precision",
+    "right": "Right",
+    "wrong": "Wrong",
+    "unsure": "Unsure",
+    "person_precision": "Looks at a person that are right",
+    "camera_precision": "Eye contact, precision",
+    "camera_recall": "Eye contact, recall",
+    "out_ap": "Out-of-frame AP",
+    "direction_deg": "Direction, degrees off",
 }
 EXTRAS = {"train": ("torch", "timm", "onnx", "onnxscript"), "baselines": ("sklearn",)}
 
 Model = Annotated[str, typer.Option(metavar="NAME|PATH", help="The gaze model.")]
 Detector = Annotated[str, typer.Option(metavar="NAME|PATH", help="The head detector.")]
+DirectionModel = Annotated[str, typer.Option(metavar="NAME|PATH", help="The direction network.")]
+Chooser = Annotated[str, typer.Option(metavar="NAME|PATH", help="The chooser of targets.")]
 OnDevice = Annotated[Device, typer.Option(help="Where the models run.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 
@@ -59,9 +69,18 @@ def print_scores(rows: Mapping[str, Mapping[str, Any]], caption: str) -> None:
     Console(markup=False).print(table)
 
 
+def print_measures(name: str, scores: Mapping[str, Any], caption: str) -> None:
+    """One result with many measures, a line for each."""
+    from models.terminal import aligned_lines
+
+    keys = [key for key in HEADINGS if scores.get(key) is not None]
+    rows = [(HEADINGS[key], *_cell(scores, key).split()) for key in keys]
+    print(f"{name}: {caption}", *aligned_lines(rows), sep="\n")
+
+
 def _cell(row: Mapping[str, Any], key: str) -> str:
     if row.get(key) is None:
         return ""
-    digits = 1 if key == "angle_deg" else 3
+    digits = 1 if key.endswith("_deg") else 3
     low, high = row["intervals"][key]
     return f"{row[key]:.{digits}f}\n{low:.{digits}f}-{high:.{digits}f}"

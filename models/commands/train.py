@@ -1,13 +1,16 @@
 """`gazeline-models train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from models.commands import shared
 from models.design import Ablation, Design, Network
 from models.errors import GazelineError
+
+if TYPE_CHECKING:
+    from models.data.cases import GazeCase, HeadPhoto
 
 app = typer.Typer(
     help="Train or fine-tune a model. Run a command again to resume it.", no_args_is_help=True
@@ -31,6 +34,25 @@ HoldBack = Annotated[
 
 def _rate(chosen: float | None, start: str | None) -> float:
     return chosen or (3e-4 if start else 2e-3)
+
+
+def _cases(datasets: list[Path], exclude: Path | None) -> "list[GazeCase]":
+    from models.data.datasets import read_excluded, read_gaze, without
+
+    cases = [case for dataset in datasets for case in read_gaze(dataset, "train")]
+    return without(cases, read_excluded(exclude))
+
+
+def _photos(datasets: list[Path], exclude: Path | None) -> "list[HeadPhoto]":
+    from models.data.datasets import read_excluded, read_heads, without
+
+    photos = []
+    for dataset in datasets:
+        found, complete = read_heads(dataset)
+        if not complete:
+            raise GazelineError(f"{dataset} marks only some heads, and the detector needs all.")
+        photos += found
+    return without(photos, read_excluded(exclude))
 
 
 @app.command()
@@ -57,15 +79,60 @@ def gaze(
     if start and (network or ablation):
         raise GazelineError("--from keeps that model's design: drop --network and --ablation.")
     shared.require("train")
-    from models.data.datasets import read_excluded, read_gaze, without
     from models.training import runs
     from models.training.loop import Schedule
 
-    cases = [case for dataset in datasets for case in read_gaze(dataset, "train")]
-    cases = runs.hold_back(without(cases, read_excluded(exclude)), hold_back, out)
+    cases = runs.hold_back(_cases(datasets, exclude), hold_back, out)
     schedule = Schedule(steps, _rate(learning_rate, start), seed)
     design = start or Design.of(network or "builtin", ablation)
     print(runs.train_gaze(cases, out, schedule, design, batch_size, teacher, cache))
+
+
+@app.command()
+def direction(
+    datasets: Datasets,
+    out: Out,
+    start: Start = None,
+    steps: Steps = 2000,
+    batch_size: Annotated[int, typer.Option(min=2, help="Heads per step.")] = 32,
+    learning_rate: Rate = None,
+    seed: Seed = 0,
+    exclude: Exclude = None,
+    hold_back: HoldBack = 0,
+) -> None:
+    """Train the direction network, and print the path for the setting direction_model."""
+    shared.require("train")
+    from models.training import runs
+    from models.training.loop import Schedule
+
+    cases = runs.hold_back(_cases(datasets, exclude), hold_back, out)
+    schedule = Schedule(steps, _rate(learning_rate, start), seed)
+    print(runs.train_direction(cases, out, schedule, start, batch_size))
+
+
+@app.command()
+def chooser(
+    datasets: Datasets,
+    out: Out,
+    model: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME|PATH", help="Can be repeated. By default builtin and large."),
+    ] = None,
+    detector: shared.Detector = "builtin",
+    direction_model: shared.DirectionModel = "builtin",
+    steps: Steps = 2000,
+    learning_rate: Rate = None,
+    seed: Seed = 0,
+    exclude: Exclude = None,
+) -> None:
+    """Train the chooser of targets, on labels that the other networks have not learnt from."""
+    shared.require("train")
+    from models.training import runs
+    from models.training.loop import Schedule
+
+    schedule = Schedule(steps, _rate(learning_rate, None), seed)
+    networks = model or ["builtin", "large"], detector, direction_model
+    print(runs.train_chooser(_cases(datasets, exclude), out, schedule, *networks))
 
 
 @app.command()
@@ -81,15 +148,28 @@ def heads(
 ) -> None:
     """Train the head detector, and print the path for --detector."""
     shared.require("train")
-    from models.data.datasets import read_excluded, read_heads, without
     from models.training import runs
     from models.training.loop import Schedule
 
-    photos = []
-    for dataset in datasets:
-        found, complete = read_heads(dataset)
-        if not complete:
-            raise GazelineError(f"{dataset} marks only some heads, and the detector needs all.")
-        photos += found
-    photos = runs.hold_back(without(photos, read_excluded(exclude)), hold_back, out)
+    photos = runs.hold_back(_photos(datasets, exclude), hold_back, out)
     print(runs.train_heads(photos, out, Schedule(steps, _rate(learning_rate, start), seed), start))
+
+
+@app.command()
+def verifier(
+    datasets: Datasets,
+    out: Out,
+    detector: shared.Detector = "builtin",
+    direction_model: shared.DirectionModel = "builtin",
+    steps: Steps = 2000,
+    learning_rate: Rate = None,
+    seed: Seed = 0,
+    exclude: Exclude = None,
+) -> None:
+    """Teach a direction network to verify doubtful heads, and print its new path."""
+    shared.require("train")
+    from models.training import runs
+    from models.training.loop import Schedule
+
+    photos, schedule = _photos(datasets, exclude), Schedule(steps, _rate(learning_rate, None), seed)
+    print(runs.train_verifier(photos, out, schedule, direction_model, detector))

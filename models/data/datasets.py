@@ -25,12 +25,13 @@ def read_heads(path: Path) -> tuple[list[HeadPhoto], bool]:
         return _not_empty(path, published.read_voc_heads(path)), True
     if _is_json(path):
         first = next((row for _, row in json_rows(path)), None)
-        if not (isinstance(first, dict) and "gaze" in first):
+        if not (isinstance(first, dict) and ("gaze" in first or "kind" in first)):
             return _not_empty(path, native.read_head_photos(path)), True
-    return [
-        HeadPhoto(cases[0].image, as_boxes([case.head for case in cases]), cases[0].origin)
-        for cases in by_picture(read_gaze(path))
-    ], False
+    photos = []
+    for cases in by_picture(read_gaze(path)):
+        first, heads = cases[0], as_boxes([case.head for case in cases])
+        photos.append(HeadPhoto(first.image, heads, first.origin, first.window, first.frame))
+    return photos, False
 
 
 def read_excluded(path: Path | None) -> set[str]:

@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from models.boxes import Floats, as_boxes, centres
-from models.data.cases import GazeCase
+from models.data.cases import GazeCase, size_of
 from models.errors import GazelineError
 from models.evaluation.gaze import Outcome, errors_of
-from models.images import Image, image_size
+from models.images import Image
 from models.inference.gaze import Estimates
 from models.inference.heatmaps import cell_centres
 
@@ -86,6 +86,6 @@ def one_human(cases: Sequence[GazeCase]) -> list[Outcome]:
                 zip(case.gaze, blobs(case.gaze, 0.15), strict=True)
             ):
                 others = GazeCase(case.image, case.head, case.eye, np.delete(case.gaze, index, 0))
-                errors.append(errors_of(others, blob, point, image_size(case.image)))
+                errors.append(errors_of(others, blob, point, size_of(case)))
             outcomes.append(Outcome(case, case.gaze[0], 0.5, np.mean(errors, axis=0).tolist()))
     return outcomes

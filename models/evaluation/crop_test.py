@@ -6,8 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from models.boxes import Floats
-from models.data.cases import GazeCase
-from models.images import image_size
+from models.data.cases import GazeCase, size_of
 
 TRIES = 4000
 LEAST_SIDE = 0.35  # of the photo's
@@ -42,7 +41,7 @@ def crop_pairs(cases: Sequence[GazeCase]) -> list[GazeCase]:
 
 
 def _cropped(case: GazeCase, low: np.ndarray, high: np.ndarray, in_frame: bool) -> GazeCase:
-    size = np.array(image_size(case.image))
+    size = np.array(size_of(case))
     start, end = np.floor(low * size).astype(int), np.ceil(high * size).astype(int)
 
     def move(points: Floats) -> Floats:
@@ -55,5 +54,6 @@ def _cropped(case: GazeCase, low: np.ndarray, high: np.ndarray, in_frame: bool) 
         eye=move(case.eye),
         gaze=move(case.gaze),
         in_frame=bool(in_frame),
-        window=(*start.tolist(), *end.tolist()),
+        window=tuple((np.r_[start, end] + np.tile((case.window or (0, 0))[:2], 2)).tolist()),
+        target_head=None,
     )

@@ -36,7 +36,8 @@ def _write(folder: Path, name: str, tiles: list[Image]) -> None:
 def _gaze_tile(estimator: Estimator, outcome: Outcome) -> Image:
     case, image = outcome.case, photo_of(outcome.case)
     tile = fitted(image, *TILE)
-    tint(tile, [(estimator(image, case.head[None]).heatmaps[0], ANSWER)])
+    heatmaps, *_ = estimator(image, case.head[None])
+    tint(tile, [(heatmaps[0], ANSWER)])
     draw_head(tile, case.head, ANSWER)
     draw_sight(tile, case.head, outcome.point, ANSWER)
     for label in case.gaze:

@@ -48,7 +48,7 @@ def run_cases(estimator: Estimator, cases: Sequence[GazeCase]) -> list[Outcome]:
     for group in track(by_picture(cases), "Scoring"):
         image = photo_of(group[0])
         estimates = estimator(image, as_boxes([case.head for case in group]))
-        for case, heatmap, in_frame, point in zip(group, *estimates, strict=True):
+        for case, heatmap, in_frame, point in zip(group, *estimates[:3], strict=True):
             errors = errors_of(case, heatmap, point, (image.shape[1], image.shape[0]))
             outcomes.append(Outcome(case, point, float(in_frame), errors))
     return outcomes

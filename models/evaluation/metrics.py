@@ -39,13 +39,17 @@ def _auc(values: np.ndarray, positives: np.ndarray) -> float:
 def point_errors(point: Floats, labels: Floats, eye: Floats) -> tuple[float, float, float]:
     """Dist., Min Dist. and the angle in degrees. A point on the eye has no direction: 90."""
     mean = labels.mean(0)
-    found, wanted = (point - eye).astype(float), (mean - eye).astype(float)
-    cosine = found @ wanted / max(np.linalg.norm(found) * np.linalg.norm(wanted), 1e-12)
     return (
         float(np.linalg.norm(point - mean)),
         float(np.linalg.norm(point - labels, axis=1).min()),
-        float(np.degrees(np.arccos(np.clip(cosine, -1, 1)))),
+        angle_deg(point - eye, mean - eye),
     )
+
+
+def angle_deg(first: Floats, second: Floats) -> float:
+    found, wanted = first.astype(float), second.astype(float)
+    cosine = found @ wanted / max(np.linalg.norm(found) * np.linalg.norm(wanted), 1e-12)
+    return float(np.degrees(np.arccos(np.clip(cosine, -1, 1))))
 
 
 def average_precision(scores: np.ndarray, correct: np.ndarray) -> float:

@@ -5,6 +5,7 @@ of 32. They give `boxes` [cells, 4] in pixels and `scores` [cells]. Other contra
 `models.published`.
 """
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from models.inference.contracts import (
     Results,
     rehearsal_photos,
 )
+from models.inference.mirror import leans_left, mirror_boxes, mirror_image
 from models.inference.session import Session
 from models.mediapipe_tasks import require_mediapipe
 from models.published import faces
@@ -31,6 +33,9 @@ from models.published.deim import Deim
 LONGEST_SIDE = 2048
 STRIDE = 32
 SAME_HEAD_IOU, SAME_HEAD_COVER, VOTE_IOU = 0.45, 0.6, 0.6
+LEAST_VERIFIED, BEYOND_DOUBT = 0.25, 0.75
+VERIFIER_WEIGHT = 0.4  # it moves a score between those by half of this; more loses backs of heads
+Verifier = Callable[[Image, Floats], float]  # the probability that a box holds a head
 REHEARSED_SCORE = 0.3  # the GPU must agree with the CPU on every candidate from this score up
 
 
@@ -48,6 +53,7 @@ class HeadDetector:
         device: Device = "auto",
         threads: int = 0,
         size: int = DETECTOR_SIZE,
+        verifier: Verifier | None = None,
     ) -> None:
         file = find_model("heads", model)
         self.size = size
@@ -58,12 +64,34 @@ class HeadDetector:
         else:
             self.session = Session(file, None, device, threads, partial(_rehearsal, size=size))
             self._contract = contract_of(self.session, size)
+        # It learnt from the mistakes of our own detector, and knows nothing of another's scores.
+        self.verifier = verifier if isinstance(self._contract, OwnHeads) else None
 
     def __call__(self, image: Image, threshold: float = HEAD_THRESHOLD) -> Heads:
-        inputs = self._contract.inputs(image)
-        results = self.session.run(self._contract.outputs, inputs)
+        """The heads of a photo, which the network sees as it is and mirrored."""
+        first = leans_left(image)
+        return self.find(image, threshold, [first, not first], self.verifier)
+
+    def find(
+        self, image: Image, threshold: float, mirrored: Sequence[bool], verifier: Verifier | None
+    ) -> Heads:
+        """With a run of the network for each of `mirrored`, and `verifier` on doubtful heads."""
+        least = min(threshold, LEAST_VERIFIED) if verifier else threshold
         # Weaker candidates still vote on where the box lies.
-        return merge(*self._contract.candidates(inputs, results, threshold / 2), threshold)
+        runs = [self._candidates(image, way, least / 2) for way in mirrored]
+        boxes, scores = (np.concatenate(parts) for parts in zip(*runs, strict=True))
+        boxes, scores = merge(boxes, scores, least)
+        if verifier:
+            for row in np.flatnonzero((scores >= LEAST_VERIFIED) & (scores < BEYOND_DOUBT)):
+                scores[row] += VERIFIER_WEIGHT * (verifier(image, boxes[row]) - 0.5)
+        kept = np.argsort(-scores, kind="stable")[: (scores >= threshold).sum()]
+        return Heads(boxes[kept], scores[kept])
+
+    def _candidates(self, image: Image, mirrored: bool, least: float) -> tuple[Floats, Floats]:
+        inputs = self._contract.inputs(mirror_image(image) if mirrored else image)
+        results = self.session.run(self._contract.outputs, inputs)
+        boxes, scores = self._contract.candidates(inputs, results, least)
+        return mirror_boxes(boxes) if mirrored else boxes, scores
 
 
 class OwnHeads:

@@ -17,11 +17,13 @@ import numpy as np
 
 from models.boxes import Floats, as_boxes
 from models.catalogue import Device, find_model
+from models.design import Design
 from models.errors import GazelineError
 from models.images import Image, resize
 from models.inference.contracts import GazeContract, Inputs, Rehearsal, Results, rehearsal_photos
 from models.inference.crops import head_crops
 from models.inference.heatmaps import likely_points
+from models.inference.mirror import mirror_boxes, mirror_image
 from models.inference.session import Session, wants_gpu
 from models.published.gazelle import Gazelle
 
@@ -51,10 +53,12 @@ class View(NamedTuple):
     image: Image
     heads: Floats
     scenery: Scenery
+    mirrored: bool = False  # whether the network sees its mirror image; a scenery is of one way
 
 
 class Estimator(Protocol):
-    def __call__(self, image: Image, heads: Floats) -> Estimates: ...
+    def __call__(self, image: Image, heads: Floats) -> tuple[Floats, ...]:
+        """It starts as `Estimates` does."""
 
 
 class GazeModel:
@@ -63,6 +67,8 @@ class GazeModel:
         file = find_model("gaze", model)
         self.session = Session(file, None, device, threads, _rehearsal)
         self._contract = contract_of(self.session, threads)
+        design = self.session.info.get("design")
+        self.design = Design(**design) if design else None  # None for a published model
         self._per_run = self._contract.most_heads
         if self.session.device != "cpu":
             self._per_run = min(self._per_run, GPU_BATCHES[-1])
@@ -75,8 +81,24 @@ class GazeModel:
         """Each head's heatmap, and the probability that its target is in the picture."""
         return _probabilities(self._run(self._contract.outputs, image, heads))
 
+    def both_ways(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
+        """The mean of `heatmaps` for the picture as it is and mirrored."""
+        plain = self.heatmaps(image, heads)
+        heatmaps, in_frame = self.heatmaps(mirror_image(image), mirror_boxes(heads))
+        return (plain[0] + heatmaps[..., ::-1]) / 2, (plain[1] + in_frame) / 2
+
     def heatmaps_of_many(self, views: Sequence[View]) -> list[tuple[Floats, Floats]]:
         """`heatmaps` for each view. On a CPU, Gazeline's own models take all in one batch."""
+        shown = [
+            View(mirror_image(v.image), mirror_boxes(v.heads), v.scenery) if v.mirrored else v
+            for v in views
+        ]
+        return [
+            (heatmaps[..., ::-1] if view.mirrored else heatmaps, in_frame)
+            for view, (heatmaps, in_frame) in zip(views, self._of_many(shown), strict=True)
+        ]
+
+    def _of_many(self, views: Sequence[View]) -> list[tuple[Floats, Floats]]:
         contract = self._contract
         if not (views and isinstance(contract, OwnGaze) and self.session.device == "cpu"):
             return [self.heatmaps(view.image, view.heads) for view in views]

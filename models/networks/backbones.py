@@ -25,7 +25,8 @@ class Normalise(nn.Module):
         self.register_buffer("deviation", 255 * torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
 
     def forward(self, pictures: Tensor) -> Tensor:
-        rgb = pictures.float().permute(0, 3, 1, 2).flip(1)  # TensorRT can only cast bytes
+        floats = pictures.to(self.mean.dtype)  # first, as TensorRT can only cast bytes
+        rgb = floats.permute(0, 3, 1, 2).flip(1)
         return (rgb - self.mean) / self.deviation
 
 
@@ -71,6 +72,13 @@ class MobileNet(nn.Module):
         return maps[1:]
 
 
+def dino_small(side: int, pretrained: bool) -> Any:
+    vit: Any = timm.create_model(DINO, pretrained=pretrained, img_size=side)
+    for block in vit.blocks:
+        block.attn.fused_attn = False  # torch's fused kernel is the slower on a CPU
+    return vit
+
+
 class Dino(nn.Module):
     """A frozen DINOv2-small, giving its class token and then its patch tokens."""
 
@@ -79,7 +87,7 @@ class Dino(nn.Module):
     def __init__(self, side: int, pretrained: bool) -> None:
         super().__init__()
         self.normalise = Normalise()
-        self.vit: Any = timm.create_model(DINO, pretrained=pretrained, img_size=side)
+        self.vit = dino_small(side, pretrained)
         self.requires_grad_(False)
 
     def forward(self, pictures: Tensor) -> Tensor:

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from models.boxes import Floats, areas, as_boxes, centres, sizes
-from models.data.cases import HeadPhoto
-from models.images import Image, read_image, warp
+from models.data.cases import HeadPhoto, photo_of
+from models.images import Image, resize, warp
 from models.networks.detector import DetectorNet
 from models.training.augment import degrade, log_uniform, move_heads, placement
 from models.training.loop import Batch
@@ -22,6 +22,9 @@ CANVASES = ((224, 20, 0.5), (288, 12, 0.35), (416, 6, 0.15))
 HEAD_SIZES = {8: (0, 52), 16: (36, 128), 32: (88, 10_000)}
 SMALLEST_HEAD_PX = 6
 LEAST_VISIBLE = 0.4
+# Without views of walls, hands and furniture from close by, anything large and plain is a head.
+BARE_SHARE = 0.03
+CLOSE_UP_SHARES = 0.6, 0.12  # of photos with nobody, and of the others
 
 
 @dataclass(frozen=True)
@@ -51,12 +54,16 @@ class Collages:
 
     def _tile(self, rng: np.random.Generator, width: int, height: int) -> tuple[Image, Floats]:
         """A view of one photo, and rows of box and whether enough of the head shows to count."""
+        if rng.random() < BARE_SHARE:
+            return _bare_wall(rng, width, height), np.zeros((0, 5), np.float32)
         photo = self.photos[int(rng.integers(len(self.photos)))]
-        image = read_image(photo.image)
+        image = photo_of(photo)
         size, tile = np.array(image.shape[1::-1]), np.array([width, height])
         boxes = as_boxes(photo.heads * np.tile(size, 2))
         focus, scale = size * rng.random(2), log_uniform(rng, 0.5, 1.6)
-        if len(boxes) and rng.random() < 0.85:
+        if rng.random() < CLOSE_UP_SHARES[len(boxes) > 0]:
+            scale = log_uniform(rng, 0.8, 3) * (tile / size).max()
+        elif len(boxes) and rng.random() < 0.95:
             head = boxes[rng.integers(len(boxes))]
             focus, head_px = centres(head), np.sqrt(areas(head)) + 1
             if rng.random() < 0.6:
@@ -78,6 +85,13 @@ class Collages:
         )
         rows = np.column_stack([shown, counts])[sizes(shown).min(1) > 1]
         return warp(image, matrix, width, height), rows.astype(np.float32)
+
+
+def _bare_wall(rng: np.random.Generator, width: int, height: int) -> Image:
+    """One colour, flat or unevenly lit."""
+    colour = rng.uniform(0, 255) + rng.normal(0, 20, 3)
+    light = rng.normal(0, rng.choice([0, 4, 20]), (*rng.integers(1, 5, 2), 1))
+    return resize((colour + light).clip(0, 255).astype(np.uint8), width, height)
 
 
 def detector_losses(net: DetectorNet, batch: Batch) -> dict[str, Tensor]:

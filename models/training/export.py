@@ -1,5 +1,6 @@
 """Torch networks to checked ONNX files, and back again for fine-tuning."""
 
+import copy
 import json
 import logging
 import warnings
@@ -17,12 +18,17 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from models.catalogue import Backbone, Kind, ModelFile, find_model
+from models.cues import CUES
 from models.design import Design
 from models.errors import GazelineError
 from models.files import written
 from models.images import resize
+from models.inference import integers
+from models.inference.chooser import SIDE, company_of
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
+from models.networks.chooser import INPUTS, ChooserNet
 from models.networks.detector import DetectorNet
+from models.networks.direction import DirectionNet
 from models.networks.gaze import GazeNet
 
 log = logging.getLogger(__name__)
@@ -30,6 +36,7 @@ log = logging.getLogger(__name__)
 TOLERANCE = 1e-3  # of an output's largest value
 HALF = ".half"
 FROZEN = ".vit."
+BOXES = torch.tensor([[0.3, 0.1, 0.6, 0.4], [0.7, 0.5, 0.8, 0.6], [0.0, 0.6, 0.2, 0.9]])
 Inputs = dict[str, Tensor]
 
 
@@ -41,13 +48,12 @@ def export_detector(net: DetectorNet, path: Path, training: dict[str, Any]) -> N
 
 def export_gaze(net: GazeNet, path: Path, training: dict[str, Any]) -> None:
     scene, crop = net.scene.side, net.gaze.side
-    boxes = torch.tensor([[0.3, 0.1, 0.6, 0.4], [0.7, 0.5, 0.8, 0.6], [0.0, 0.6, 0.2, 0.9]])
     examples = [
         {
             "scene": _photos(2, scene, scene)[:fresh],
             "kept": torch.rand(kept, *net.map_shape),
             "crops": _photos(len(owners), crop, crop),
-            "heads": boxes[: len(owners)],
+            "heads": BOXES[: len(owners)],
             "aspect": torch.full([len(owners)], 1.5),
             "owners": torch.tensor(owners),
         }
@@ -59,6 +65,43 @@ def export_gaze(net: GazeNet, path: Path, training: dict[str, Any]) -> None:
     info: dict[str, Any] = {"kind": "gaze", "design": asdict(net.design), "training": training}
     info |= {"scene_side": scene, "crop_side": crop}
     _export(net, path, examples, ["heatmap", "in_frame", "mask", "saliency"], varying, info)
+
+
+def export_direction(
+    net: DirectionNet, path: Path, training: dict[str, Any], verifies: bool = False
+) -> None:
+    """`verifies` is whether its verifier has learnt from its present features."""
+    examples = [{"crops": _photos(1, net.side, net.side)}]
+    info = {"kind": "direction", "training": training, "crop_side": net.side, "verifies": verifies}
+    layers = [n for n, layer in net.blocks.named_modules() if isinstance(layer, nn.Linear)]
+    _export(
+        net, path, examples, ["cues", "is_head"], None, info, [f"blocks.{n}.weight" for n in layers]
+    )
+
+
+def export_chooser(net: ChooserNet, path: Path, training: dict[str, Any]) -> None:
+    examples = [
+        {
+            "heatmaps": (4 * torch.rand(count, SIDE**2)).softmax(1).unflatten(1, (SIDE, SIDE)),
+            "in_frame": torch.rand(count),
+            "cues": 4 * torch.randn(count, CUES),
+            "heads": BOXES[:count],
+            "aspect": torch.full([count], 1.5),
+            "strong": torch.ones(count),
+            "company": torch.tensor(company_of(np.array(counts))),
+        }
+        for count, counts in ((3, [2, 1]), (3, [3]), (1, [1]))
+    ]
+    varying = {name: {0: Dim.DYNAMIC} for name in INPUTS}
+    varying["company"][1] = Dim.DYNAMIC
+    info = {"kind": "chooser", "training": training}
+    _export(net, path, examples, ["steered", "targets"], varying, info)
+
+
+def load_direction(name: str) -> DirectionNet:
+    net = DirectionNet()
+    _load_weights(net, _open("direction", name))
+    return net
 
 
 def load_detector(name: str) -> DetectorNet:
@@ -80,9 +123,11 @@ def _open(kind: Kind, name: str) -> Session:
 
 
 def _load_weights(net: nn.Module, session: Session) -> None:
+    model = onnx.load(session.model.path, load_external_data=False)
+    integers.to_floats(model)
     stored = {
         tensor.name.removesuffix(HALF): torch.tensor(numpy_helper.to_array(tensor))
-        for tensor in onnx.load(session.model.path, load_external_data=False).graph.initializer
+        for tensor in model.graph.initializer
         if FROZEN not in tensor.name
     }
     missing = net.load_state_dict(stored, strict=False).missing_keys
@@ -105,12 +150,19 @@ def _export(
     path: Path,
     examples: Sequence[Inputs],
     outputs: list[str],
-    varying: dict[str, Any],
+    varying: dict[str, Any] | None,
     info: dict[str, Any],
+    in_bytes: Sequence[str] = (),
 ) -> None:
-    """Write `path` only if ONNX Runtime agrees with torch on every example."""
+    """Write `path` only if ONNX Runtime agrees with torch on every example.
+
+    The weights named `in_bytes` are stored as integers, and multiplied as such on a CPU.
+    """
     net.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     halved = {n: p for n, p in net.named_parameters() if p.ndim > 1 and FROZEN not in n}
+    for name in in_bytes:
+        weight = halved.pop(name)
+        weight.data = torch.from_numpy(integers.rounded(weight.detach().numpy()))
     for parameter in halved.values():
         parameter.data = parameter.data.half().float()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -121,7 +173,7 @@ def _export(
             tuple(examples[0].values()),
             output_names=outputs,
             dynamic_shapes=varying,
-            opset_version=18,
+            opset_version=20,  # the first with GELU as one operator
             optimize=False,
             verbose=False,
         )
@@ -133,14 +185,18 @@ def _export(
     del model.graph.value_info[:]
     _store_as_half(model.graph, halved)
     _refer_to_backbone(model.graph)
+    integers.to_integers(model, in_bytes)
     helper.set_model_props(model, {METADATA_KEY: json.dumps({"version": FORMAT_VERSION, **info})})
+    exact = copy.deepcopy(model)
+    integers.to_floats(exact)
     with written(path) as partial:
-        partial.write_bytes(model.SerializeToString())
+        partial.write_bytes(exact.SerializeToString())
         error = _disagreement(net, Session(ModelFile(path.name, partial), None, "cpu"), examples)
         if not error <= TOLERANCE:
             raise GazelineError(
                 f"The export differs from torch by {error:.1e}, so it was not kept."
             )
+        partial.write_bytes(model.SerializeToString())
     log.info("Wrote %s; it agrees with torch within %.0e", path, error)
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from models.boxes import Floats, areas, as_boxes, centres, sizes
-from models.data.cases import GazeCase, photo_of
-from models.images import image_size, resize, warp
+from models.data.cases import GazeCase, photo_of, size_of
+from models.images import resize, warp
 from models.inference.crops import crop_matrix, head_crops
 from models.training.augment import degrade, move_heads, move_points
 from models.training.features import FeatureCache
@@ -38,7 +38,7 @@ class GazeBatches:
         batch: dict[str, list[Any]] = defaultdict(list)
         for owner, index in enumerate(rng.integers(len(self.pictures), size=self.size + self.lone)):
             cases, whole = self.pictures[index], owner < self.size
-            view = random_view(cases, image_size(cases[0].image), rng, self.sides is not None)
+            view = random_view(cases, size_of(cases[0]), rng, self.sides is not None)
             cases, heads = _visible(cases, view, rng)
             for case, head in zip(cases, heads, strict=True):
                 for name, value in _labels(case, head, view).items():

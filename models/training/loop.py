@@ -53,13 +53,11 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it; elsewhere it is emulated, and slower than float32."""
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Elsewhere it is emulated, and slower than float32."""
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def fit(
@@ -69,20 +67,23 @@ def fit(
     schedule: Schedule,
     checkpoint: Path,
     recipe: str,
+    pace: Callable[[str], float] = lambda _name: 1.0,
 ) -> None:
     """Train `net` in place, ending on the moving average of its weights.
 
     Goes on from `checkpoint` if it is there. `recipe` describes the data and settings, so that a
-    checkpoint from another run is never taken for this one's.
+    checkpoint from another run is never taken for this one's. `pace` gives each weight, by name,
+    its share of the learning rate.
     """
     device = best_device()
     net.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    learnt = [parameter for parameter in net.parameters() if parameter.requires_grad]
+    learnt = {name: value for name, value in net.named_parameters() if value.requires_grad}
+    groups = defaultdict(list)
+    for name, value in learnt.items():
+        groups[pace(name), schedule.weight_decay * (value.ndim > 1)].append(value)
     optimiser = torch.optim.AdamW(
-        [
-            {"params": [p for p in learnt if p.ndim > 1], "weight_decay": schedule.weight_decay},
-            {"params": [p for p in learnt if p.ndim <= 1], "weight_decay": 0},
-        ]
+        [{"params": group, "pace": p, "weight_decay": d} for (p, d), group in groups.items()],
+        fused=True,
     )
     memory = max(1 - 30 / schedule.steps, 0)
     average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True)
@@ -99,12 +100,12 @@ def fit(
     for step, batch in zip(steps, track(batches, "Training", len(steps)), strict=True):
         torch.manual_seed(schedule.seed * 1_000_003 + step)
         for group in optimiser.param_groups:
-            group["lr"] = schedule.rate_at(step)
-        with mixed_precision(device):
+            group["lr"] = schedule.rate_at(step) * group["pace"]
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
             terms = losses(net, {name: value.to(device) for name, value in batch.items()})
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
-        nn.utils.clip_grad_norm_(learnt, 5.0, error_if_nonfinite=True)
+        nn.utils.clip_grad_norm_(learnt.values(), 5.0, error_if_nonfinite=True)
         optimiser.step()
         average.update_parameters(net)
         for name, term in terms.items():

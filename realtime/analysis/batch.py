@@ -17,7 +17,7 @@ from models.errors import GazelineError
 from models.inference.runtime import usable_cores
 from realtime.analysis.inputs import Input, earlier_results, find_inputs
 from realtime.analysis.job import SUMMARY, SUMMARY_COLUMNS, Job, follower_for, identity, run_job
-from realtime.analysis.outputs import STUDY, Outputs
+from realtime.analysis.outputs import STUDY, Outputs, key_of
 from realtime.analysis.tables import table_writer, write_table
 from realtime.analysis.trials import read_trials
 from realtime.attention.regions import as_fields, read_regions
@@ -39,6 +39,7 @@ def analyze(
     overlay: bool = False,
     blur: bool = False,
     cluster: str | None = None,
+    recompute: bool = False,
 ) -> dict[str, str]:
     """Analyse files and folders into `out`. Returns why each input that failed did so."""
     settings, out = settings or Settings(), out.resolve()
@@ -56,11 +57,24 @@ def analyze(
         name: Job(item, out / name, settings, models, regions, windows.get(name), overlay, blur)
         for name, item in sorted(study.items())
     }
+    again = {item.name for item in inputs if recompute}
+    jobs = {
+        name: job._replace(recompute=True) if name in again else job.as_stored()
+        for name, job in jobs.items()
+    }
     asked = [jobs[item.name] for item in inputs]
     failures: dict[str, str] = {}
     tables = Outputs(out, STUDY)
     tables.clear([SUMMARY, INPUTS])  # so that a killed run leaves no table of other settings
-    tables.save(**models, settings=settings.of_results(), regions=as_fields(regions))
+    kept = [job.models for job in jobs.values() if job.models != models]
+    if kept:
+        log.warning(
+            "%d inputs keep the results of an earlier release's weights, which the column weights "
+            "of %s tells apart. --recompute runs the present ones.",
+            *(len(kept), SUMMARY),
+        )
+    used = kept[0] if len(kept) == len(jobs) else models
+    tables.save(**used, settings=settings.of_results(), regions=as_fields(regions))
     try:
         with closing(_Meter(asked)) as meter:
             for job, cause in _on_cluster(asked, cluster) if cluster else _here(asked, meter):
@@ -107,7 +121,7 @@ class _Meter:
         self._weights = dict.fromkeys((job.input.name for job in jobs), 1)
         for job in jobs:
             with suppress(OSError, GazelineError):  # its job reports the cause
-                if job.overlay or not job.is_inferred:
+                if job.overlay or job.recompute or not job.is_inferred:
                     self._weights[job.input.name] += job.input.path.stat().st_size
         self._total, self._done, self._count = sum(self._weights.values()), 0, 0
         self._start_s = self._said_s = time.monotonic()
@@ -150,12 +164,14 @@ def _write_tables(tables: Outputs, jobs: Sequence[Job]) -> None:
     """Only results of the present settings go into the summary; `inputs.csv` lists all."""
     states: list[Sequence[object]] = []
     outdated = 0
-    with tables.writing(SUMMARY) as path, table_writer(path, SUMMARY_COLUMNS) as writer:
+    columns = (*SUMMARY_COLUMNS, "weights")
+    with tables.writing(SUMMARY) as path, table_writer(path, columns) as writer:
         for job in jobs:
             record, name = Outputs(job.folder).record, job.input.name
             if job.is_scored:
                 with (job.folder / SUMMARY).open(encoding="utf-8", newline="") as file:
-                    writer.writerows(list(csv.reader(file))[1:])
+                    weights = key_of(job.models)
+                    writer.writerows([*row, weights] for row in list(csv.reader(file))[1:])
                 facts = record["frames"], record["duration_s"], len(record["people"])
                 note = " ".join(filter(None, [*record["notes"], record["error"]]))
                 states.append((name, job.input.path.name, "done", *facts, note))

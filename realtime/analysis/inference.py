@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from models.boxes import centres
 from models.errors import GazelineError
 from models.follower import GazeFollower
 from models.images import image_size, read_image
@@ -27,10 +28,11 @@ HOLE_S = 0.5  # a frame that is followed this much too late was followed by lost
 def see_photo(path: Path, follower: GazeFollower, info: dict[str, Any]) -> Iterator[Seen]:
     """People are numbered from left to right."""
     info["size"] = image_size(path)  # which also refuses an absurd one
-    people = sorted(follower(read_image(path)), key=lambda gaze: gaze.head[0] + gaze.head[2])
-    fields = ("head", "score", "point", "in_frame", "heatmap")
-    columns = [np.array([getattr(gaze, name) for gaze in people], np.float32) for name in fields]
-    seen = Sightings(np.arange(len(people)) + 1, *columns) if people else Sightings.nobody()
+    image, seen = read_image(path), Sightings.nobody()
+    boxes, scores = follower.detector(image, follower.threshold)
+    if len(order := centres(boxes)[:, 0].argsort()):
+        looks = follower.estimate(image, boxes[order])
+        seen = Sightings.of(np.arange(len(order)) + 1, boxes[order], scores[order], looks)
     yield Seen(0.0, 0.0, seen)
 
 

@@ -3,12 +3,14 @@
 import json
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
 
+from models.catalogue import is_catalogued
 from models.errors import GazelineError
 from models.files import sha256_of
 from models.follower import GazeFollower
@@ -43,6 +45,22 @@ class Job(NamedTuple):
     trials: list[Trial] | None  # None if the study has none
     overlay: bool = False
     blur: bool = False
+    recompute: bool = False
+
+    def as_stored(self) -> "Job":
+        """With the weights that its store was made by, if only a release has changed them since."""
+        info: dict[str, Any] = {}
+        with suppress(GazelineError, OSError):  # running it reports the cause
+            info = store.read_info(self.folder / store.NAME) or {}
+        stored = {part: info[part] for part in self.models if part in info}
+        # A user's own file counts by its content. A part that a store lacks was the built-in one.
+        pairs = [(now, info.get(part, {"name": "builtin"})) for part, now in self.models.items()]
+        is_same_choice = all(
+            now == then or (now["name"] == then["name"] and is_catalogued(now["name"]))
+            for now, then in pairs
+        )
+        earlier = self._replace(models=stored)
+        return earlier if is_same_choice and earlier.inference_key == info.get("key") else self
 
     @property
     def inference_key(self) -> str:
@@ -81,8 +99,8 @@ def follower_for(settings: Settings) -> GazeFollower:
 
 
 def identity(follower: GazeFollower) -> dict[str, Any]:
-    sessions = {"model": follower.model.session, "detector": follower.detector.session}
-    return {part: {"name": s.model.name, "sha256": s.sha256} for part, s in sessions.items()}
+    sessions = follower.sessions.items()
+    return {part: {"name": s.model.name, "sha256": s.sha256} for part, s in sessions}
 
 
 def run_job(job: Job, progress: Callable[[float], None] = lambda _: None) -> str | None:
@@ -90,10 +108,10 @@ def run_job(job: Job, progress: Callable[[float], None] = lambda _: None) -> str
     outputs = Outputs(job.folder)
     outputs.save(path=str(job.input.path), fingerprint=job.input.fingerprint, error=None)
     try:
-        if not (job.is_scored and job.is_inferred):
+        if job.recompute or not (job.is_scored and job.is_inferred):
             outputs.clear(SCORED + OVERLAYS)
             outputs.save(key=None, blurred=None)
-            if not job.is_inferred:
+            if job.recompute or not job.is_inferred:
                 _infer(job, outputs, progress)
             _score(job, outputs)
         if job.overlay and outputs.record["blurred"] != job.blur:

@@ -69,7 +69,8 @@ class Names:
         """Of two merged heads in one frame, the surer is kept."""
         doubled_s = dict.fromkeys(self.named, 0.0)
         for chunk in chunks:
-            ids, owners = self._becomes[chunk.people.ids], chunk.owners
+            people = chunk.people.renumbered(self._becomes)
+            ids, owners = people.ids, chunk.owners
             order = np.lexsort((-chunk.people.scores, ids, owners))
             order = order[ids[order] > 0]
             again = np.zeros(len(order), bool)
@@ -82,6 +83,6 @@ class Names:
                         f"{chunk.start_s[frame]:.1f} s, so they are not one person."
                     )
             kept = order[~again]
-            people = Sightings(ids[kept], *(column[kept] for column in chunk.people[1:]))
+            people = Sightings._make(column[kept] for column in people)
             counts = np.bincount(owners[kept], minlength=len(chunk.counts))
             yield chunk._replace(counts=counts, people=people)

@@ -60,7 +60,7 @@ class Painter:
         for chunk in chunks:
             seen = chunk.people
             targets = choose_targets(seen, self._regions, self._settings.attention, chunk.counts)
-            people = list(map(Gaze, *seen[1:]))
+            people = seen.gazes()
             for start_s, _, rows in chunk.frames():
                 yield start_s, seen.ids[rows].tolist(), people[rows], targets[rows]
 

@@ -16,7 +16,7 @@ from realtime.analysis.scoring import LookRow, Score
 from realtime.analysis.summary import SummaryRow
 from realtime.attention.regions import Regions
 
-UNNAMED = {"other": "#9aa0a6", "out_of_frame": "#474b50"}
+UNNAMED = {"other": "#9aa0a6", "out_of_frame": "#474b50", "camera": "#7b3fe4"}
 MOST_PEOPLE, MOST_ROWS, MOST_TICKS = 24, 1000, 10
 PAGE = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),

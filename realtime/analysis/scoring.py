@@ -21,6 +21,7 @@ from realtime.wire import Target
 FRAME_COLUMNS = (
     *("frame", "time_s", "person", "head_x1", "head_y1", "head_x2", "head_y2"),
     *("gaze_x", "gaze_y", "in_frame", "target_kind", "target", "probability"),
+    *("direction_x", "direction_y", "direction_z", "at_camera"),
 )
 EPISODES = ("mutual_gaze_end", "joint_attention_end", "gaze_follow")
 
@@ -58,6 +59,7 @@ class Totals:
 class Score:
     labels: Mapping[int, str]
     trials: Sequence[Trial]
+    tells_eye_contact: bool = True  # not from a store of version 1
     looks: list[LookRow] = field(default_factory=list)
     episodes: list[EpisodeRow] = field(default_factory=list)
     totals: dict[int, Totals] = field(default_factory=lambda: defaultdict(Totals))
@@ -83,6 +85,7 @@ def score(
     with table_writer(frames_csv, FRAME_COLUMNS) as writer:
         for chunk in chunks:
             targets = choose_targets(chunk.people, regions, settings.attention, chunk.counts)
+            result.tells_eye_contact &= chunk.people.has_choice
             ids = chunk.people.ids.tolist()
             for start_s, end_s, rows in chunk.frames():
                 seen = dict(zip(ids[rows], targets[rows], strict=True))
@@ -137,20 +140,27 @@ def _frame_rows(
     result: Score, chunk: Chunk, targets: list[Target], first_frame: int
 ) -> Iterator[Sequence[object]]:
     people = chunk.people
-    numbers = np.column_stack([people.heads, people.points, people.in_frame])
+    places = _rounded(people.heads, people.points, people.in_frame)
+    sights = _rounded(people.directions, people.at_camera)
+    if not people.has_choice:
+        sights = [[""] * len(sight) for sight in sights]
+    rows_of = zip(people.ids.tolist(), places, targets, sights, strict=True)
     cells = [
         (
             as_text(result.labels[number]),
-            *values,
+            *place,
             target.kind,
             as_text(result.name_of(target[:2]) or ""),
             round(target.probability, 3),
+            *sight,
         )
-        for number, values, target in zip(
-            people.ids.tolist(), numbers.astype(float).round(4).tolist(), targets, strict=True
-        )
+        for number, place, target, sight in rows_of
     ]
     nobody = [("",) * (len(FRAME_COLUMNS) - 2)]
     for frame, (start_s, _, rows) in enumerate(chunk.frames(), first_frame):
         for row in cells[rows] or nobody:
             yield frame, round(start_s, 6), *row
+
+
+def _rounded(*columns: Floats) -> list[list[object]]:
+    return list(np.column_stack(columns).astype(float).round(4).tolist())

@@ -1,6 +1,7 @@
 """What the models said about every frame, kept so that scoring never needs them again.
 
 A ZIP file of `info.json` and, for each run of frames in order, a NumPy `.npz` of `Chunk`'s arrays.
+Version 1 has no directions and no choice of target.
 """
 
 import json
@@ -19,7 +20,7 @@ from models.files import written
 from realtime.people.sightings import Sightings
 from realtime.wire import from_levels, to_levels
 
-VERSION = 1
+VERSION = 2
 NAME, INFO = "sightings.zip", "info.json"
 CHUNK_ROWS = 1000  # frames and people together; this bounds memory
 
@@ -86,7 +87,8 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
             for name in sorted(set(archive.namelist()) - {INFO}):
                 arrays = dict(np.load(BytesIO(archive.read(name))))
                 arrays["heatmaps"] = from_levels(arrays["heatmaps"])
-                people = Sightings(*(arrays[field] for field in Sightings._fields))
+                make = Sightings if "at_camera" in arrays else Sightings.without_choice
+                people = make(*(arrays[field] for field in Sightings._fields if field in arrays))
                 yield Chunk(arrays["start_s"], arrays["end_s"], arrays["counts"], people)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise GazelineError(f"{path} is damaged. Delete it, and it is made again.") from error

@@ -43,6 +43,7 @@ def summarise(score: Score, regions: Regions, named: Collection[int]) -> Iterato
         aims: list[Aim] = [("region", name) for name in regions]
         aims += [("person", str(number)) for number in present]
         aims += [("other", None), ("out_of_frame", None)]
+        aims += [("camera", None)] * score.tells_eye_contact
         for number in present:
             label, trial_s = score.labels[number], trial.end_s - trial.start_s
             observed_s = float(np.diff(within(observed[number], *window)).sum())

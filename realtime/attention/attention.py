@@ -31,13 +31,8 @@ class Attention:
         by_id = dict(zip(seen.ids.tolist(), targets, strict=True))
         events = self.events.update(time_s, time_s + duration_s, by_id)
         people = []
-        for number, head, score, point, inside, heatmap in zip(
-            *(column.tolist() for column in seen[:-1]), seen.heatmaps, strict=True
-        ):
+        for number, gaze in zip(by_id, seen.gazes(), strict=True):
             look = self.events.look_of(number)
             now = CurrentLook(*look.target[:2], look.end_s - look.start_s) if look else None
-            person = Person(
-                number, tuple(head), score, tuple(point), inside, by_id[number], heatmap, now
-            )
-            people.append(person)
+            people.append(Person(number, target=by_id[number], look=now, **vars(gaze)))
         return people, events

@@ -35,6 +35,9 @@ def analyze(
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler to run the inputs on.")
     ] = None,
+    recompute: Annotated[
+        bool, typer.Option("--recompute", help="Run the models again on inputs that are done.")
+    ] = False,
 ) -> None:
     """Analyse every frame into tables and reports. Run it again to resume, or to score anew."""
     if blur and not overlay:
@@ -47,7 +50,14 @@ def analyze(
     cv2.setNumThreads(1)  # its pool would fight the runtime's
     settings = load_settings(config, model=model, detector=detector, device=device, regions=regions)
     failures = batch.analyze(
-        inputs, out, settings, trials=trials, overlay=overlay, blur=blur, cluster=cluster
+        inputs,
+        out,
+        settings,
+        trials=trials,
+        overlay=overlay,
+        blur=blur,
+        cluster=cluster,
+        recompute=recompute,
     )
     print(out / "summary.csv")
     if failures:

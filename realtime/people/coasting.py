@@ -5,7 +5,7 @@ import numpy as np
 
 from models.boxes import Floats, areas
 from models.images import Image
-from models.inference.crops import CROP_HEAD_SIZES, head_crops
+from models.inference.crops import WIDE, head_crops
 from models.inference.detector import Heads
 
 WINDOW, REACH = 56, 12  # in pixels of the crop: the head is the middle 32
@@ -31,7 +31,7 @@ class Coaster:
             offset = np.array(place) - REACH
             if not likeness >= LEAST_LIKENESS or np.abs(offset).max() == REACH:
                 return None
-            crop_px = CROP_HEAD_SIZES * np.sqrt(areas(box) * size.prod())
+            crop_px = WIDE.extent * np.sqrt(areas(box) * size.prod())
             box += np.tile(offset * crop_px / WINDOW / size, 2)
         if (areas(boxes.clip(0, 1)) < 0.5 * areas(boxes)).any():
             return None

@@ -17,7 +17,7 @@ NEW_MARGIN = 0.1  # a video gives a toy many chances to pass for a head, so a ne
 SURE_MARGIN = 0.25  # this far above the threshold, it is believed at first sight
 CONFIRM_S = 0.09  # otherwise it must stay this long
 REACH, REACH_PER_S = 0.9, 2.5  # how far from its path a head may be found, in head sizes
-SIZE_CHANGE = 0.7  # the largest step in a head's size, as a logarithm
+SIZE_CHANGE, SIZE_CHANGE_PER_S = 0.4, 0.15  # the largest step in a head's size, as a logarithm
 STRANGER = 0.65  # this far apart in colour, two heads are different people
 VELOCITY_S, LOOKS_S = 0.15, 1.0  # time constants
 JITTER = 0.15  # a box that moves by this many head sizes is followed at once
@@ -134,7 +134,10 @@ class Tracker:
         weak, unbroken = scores < self.threshold, track.seen_s == self._last_s
         # A head that stays in place through a change of light is the same head.
         stayed = unbroken & (iou(track.box[None], boxes)[0] > 0.6)
-        possible = (off_path < 1) & (growth < SIZE_CHANGE + elapsed / 2)
+        # The picture's edge can cut one side of a box short. Someone nearer is larger in both.
+        resized = np.abs(np.log(sizes(boxes) / sizes(track.box))).min(1)
+        possible = (off_path < 1) & (resized < SIZE_CHANGE + SIZE_CHANGE_PER_S * elapsed)
+        possible &= growth < 2 * SIZE_CHANGE + elapsed / 2
         possible &= (colour < STRANGER) | stayed
         possible &= (
             scores >= self._least_new if track.id is None else ~weak | (unbroken or elapsed < 0.3)

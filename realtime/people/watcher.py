@@ -1,6 +1,7 @@
 """From the frames of one video to people, with ids and steadied gaze."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,14 +9,21 @@ import numpy as np
 from models.boxes import Floats, as_boxes
 from models.follower import GazeFollower
 from models.images import Image
+from models.inference.chooser import Evidence
 from models.inference.detector import Heads
 from models.inference.gaze import Scenery, View
-from models.inference.heatmaps import likely_points
+from models.inference.mirror import leans_left
 from realtime.people.coasting import Coaster
+from realtime.people.directions import Directions
 from realtime.people.sightings import Sightings
 from realtime.people.smoothing import Smoother
 from realtime.people.tracking import Tracked, Tracker
+from realtime.people.verdicts import Verdicts
 from realtime.settings import Settings
+
+# Frames this close together are shown to the network as they are and mirrored by turns, and each
+# result is averaged with the last. That is as good as showing both, and costs nothing.
+PAIR_S = 0.11
 
 
 def load_follower(settings: Settings) -> GazeFollower:
@@ -26,11 +34,13 @@ def load_follower(settings: Settings) -> GazeFollower:
         threshold=settings.heads.threshold,
         detector_size=settings.heads.detector_size,
         threads=settings.threads,
+        direction_model=settings.direction_model,
+        chooser=settings.chooser,
     )
 
 
 def warm_up(follower: GazeFollower) -> None:
-    """Run both models once, as a first run is slow."""
+    """Run every model once, as a first run is slow."""
     blank = np.zeros((720, 1280, 3), np.uint8)
     follower(blank)
     follower(blank, [(0.4, 0.4, 0.6, 0.6)])
@@ -49,7 +59,7 @@ def look_together(frames: Sequence[tuple["Watcher", Tracks]]) -> list[Sightings]
     views = [tracks.view for _, tracks in frames if tracks.people]
     raw = iter(frames[0][0].follower.model.heatmaps_of_many(views) if views else [])
     return [
-        watcher._steadied(tracks, *next(raw)) if tracks.people else Sightings.nobody()
+        watcher._sightings(tracks, *next(raw)) if tracks.people else Sightings.nobody()
         for watcher, tracks in frames
     ]
 
@@ -71,8 +81,13 @@ class Watcher:
         self._settings = settings.people
         self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, ids)
         self._smoothers: dict[int, Smoother] = {}
+        verifier = self.follower.detector.verifier
+        self._verdicts = Verdicts(verifier) if verifier else None
         self._coaster: Coaster | None = None
-        self._scenery, self._has_just_detected = Scenery(), False
+        self._directions = Directions(self.follower.direction_model, settings.people.smoothing_s)
+        self._tracked_s, self._is_odd = -np.inf, False
+        self._sceneries: dict[bool, Scenery] = {}  # by whether it is mirrored
+        self._has_just_detected = False
         self._detected_ids: list[int] = []
         self._interval_s, self._detected_s = settings.heads.interval_s, -np.inf
 
@@ -81,9 +96,12 @@ class Watcher:
 
     def track(self, image: Image, time_s: float) -> Tracks:
         people = self._track(image, time_s)
-        return Tracks(
-            View(image, as_boxes([t.head for t in people]), self._scenery), people, time_s
-        )
+        is_paired = self._settings.smoothing_s > 0 and 0 <= time_s - self._tracked_s <= PAIR_S
+        self._tracked_s, self._is_odd = time_s, is_paired and not self._is_odd
+        mirrored = leans_left(image) != self._is_odd
+        scenery = self._sceneries.setdefault(mirrored, Scenery())
+        view = View(image, as_boxes([t.head for t in people]), scenery, mirrored)
+        return Tracks(view, people, time_s)
 
     def look(self, tracks: Tracks) -> Sightings:
         return look_together([(self, tracks)])[0]
@@ -93,32 +111,37 @@ class Watcher:
         resting = 0 <= time_s - self._detected_s < self._interval_s and not self._tracker.in_doubt
         if resting and self._coaster and (heads := self._coaster.follow(image)):
             if self._has_just_detected:
-                self._scenery, self._has_just_detected = Scenery(), False
+                self._sceneries, self._has_just_detected = {}, False
             return self._tracker.update(image, *heads, time_s)
-        heads = self.follower.detector(image, self._tracker.weakest)
+        verifier = partial(self._verdicts, time_s=time_s) if self._verdicts else None
+        heads = self.follower.detector.find(
+            image, self._tracker.weakest, [leans_left(image)], verifier
+        )
         tracked = self._tracker.update(image, *heads, time_s)
         scores = np.array([t.score for t in tracked], np.float32)
         self._coaster = Coaster(image, Heads(as_boxes([t.given for t in tracked]), scores))
         # If all goes on as it was, the scene can wait a frame, so that no frame bears both costs.
         ids = [t.id for t in tracked]
         if resting or self._has_just_detected or ids != self._detected_ids:
-            self._scenery = Scenery()
+            self._sceneries = {}
         self._detected_s, self._detected_ids, self._has_just_detected = time_s, ids, True
         return tracked
 
-    def _steadied(self, tracks: Tracks, heatmaps: Floats, in_frame: Floats) -> Sightings:
-        (_, heads, _), tracked, time_s = tracks
+    def _sightings(self, tracks: Tracks, heatmaps: Floats, in_frame: Floats) -> Sightings:
+        (image, heads, _, mirrored), tracked, time_s = tracks
         ids = [t.id for t in tracked]
-        raw = zip(ids, heatmaps, in_frame, strict=True)
-        steady = [self._smoother(n).update(h, float(inside), time_s) for n, h, inside in raw]
         self._smoothers = {
             number: smoother
             for number, smoother in self._smoothers.items()
-            if time_s - smoother.time_s <= self._settings.memory_s
+            if time_s - smoother.time_s <= self._settings.memory_s or number in ids
         }
+        raw = zip(ids, heatmaps, in_frame.tolist(), strict=True)
+        steady = [self._smoother(n).update(h, inside, time_s, PAIR_S) for n, h, inside in raw]
         heatmaps, in_frame = (np.array(part, np.float32) for part in zip(*steady, strict=True))
-        scores = np.array([t.score for t in tracked], np.float32)
-        return Sightings(np.array(ids), heads, scores, likely_points(heatmaps), in_frame, heatmaps)
+        cues = self._directions.update(image, heads, ids, time_s, mirrored)
+        aspect = image.shape[1] / image.shape[0]
+        looks = self.follower.chooser(Evidence(heatmaps, in_frame, cues), heads, aspect)
+        return Sightings.of(ids, heads, np.array([t.score for t in tracked], np.float32), looks)
 
     def _smoother(self, number: int) -> Smoother:
         return self._smoothers.setdefault(number, Smoother(self._settings.smoothing_s))

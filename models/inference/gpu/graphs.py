@@ -8,6 +8,7 @@ from onnx import TensorProto, helper
 
 from models.downloads import download_folder
 from models.inference.contracts import Inputs
+from models.inference.integers import to_floats
 
 DIMENSION = "{}.{}"  # an input's name and an axis
 
@@ -19,6 +20,7 @@ def for_gpu(graph: bytes, example: Inputs, outputs: Sequence[str]) -> bytes:
     """
     model = onnx.load_from_string(graph)
     onnx.load_external_data_for_model(model, str(download_folder()))
+    to_floats(model)
     for item in [item for item in model.graph.output if item.name not in outputs]:
         model.graph.output.remove(item)
     for item in model.graph.input:

@@ -1,0 +1,63 @@
+"""Keeping each person's cues fresh, while the costly direction network mostly rests."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from models.boxes import Floats
+from models.images import Image
+from models.inference.crops import TIGHT, head_crops
+from models.inference.direction import DirectionModel
+from realtime.people.smoothing import steadied_cues
+
+THUMBNAIL = 24
+# A head is due after this long, as eyes can move unnoticed, or at this mean change in its pixels.
+REST_S, CHANGE = 0.25, 14
+HEADS_PER_S = 45  # beyond this, those that are most overdue go first
+
+
+@dataclass
+class _Known:
+    cues: Floats
+    thumbnail: Image
+    time_s: float
+    mirrored: bool
+
+
+class Directions:
+    """Each head is shown to the network as it is and mirrored by turns, and the results blend."""
+
+    def __init__(self, model: DirectionModel, smoothing_s: float) -> None:
+        self._model, self._smoothing_s = model, smoothing_s
+        self._known: dict[int, _Known] = {}
+        self._last_s = 0.0
+
+    def update(
+        self, image: Image, heads: Floats, ids: Sequence[int], time_s: float, mirrored: bool
+    ) -> Floats:
+        """Everyone's cues. `mirrored` is the way in which a new head is shown first."""
+        known = {number: self._known[number] for number in ids if number in self._known}
+        thumbnails = head_crops(image, heads, THUMBNAIL, TIGHT)
+        due = np.array(
+            [_due(known.get(n), t, time_s) for n, t in zip(ids, thumbnails, strict=True)]
+        )
+        most = max(round(HEADS_PER_S * abs(time_s - self._last_s)), 1, int(np.isinf(due).sum()))
+        for row in np.argsort(-due, kind="stable")[: min(most, int((due >= 1).sum()))]:
+            before = known.get(ids[row])
+            way = not before.mirrored if before and self._smoothing_s else mirrored
+            cues = self._model(image, heads[row], way)
+            if before:
+                cues = steadied_cues(cues, before.cues, time_s - before.time_s, self._smoothing_s)
+            known[ids[row]] = _Known(cues, thumbnails[row], time_s, way)
+        self._known, self._last_s = known, time_s
+        return np.stack([known[number].cues for number in ids])
+
+
+def _due(known: _Known | None, thumbnail: Image, time_s: float) -> float:
+    """From 1 on, the network should look again."""
+    if known is None:
+        return np.inf
+    change = cv2.norm(thumbnail, known.thumbnail, cv2.NORM_L1) / thumbnail.size
+    return abs(time_s - known.time_s) / REST_S + change / CHANGE
