@@ -152,8 +152,14 @@ def test_the_built_in_models_keep_their_answers_at_any_picture_size(card, follow
         "image:1x2048x2048x3",
     ]
     for image in (scene, scene[:, 512:]):
-        found, expected = ([(*g.head, *g.point) for g in f(image)] for f in (on_card, follower))
-        # The CPU finds directions in integers, and they steer the point.
-        assert expected and np.array(found) == pytest.approx(np.array(expected), abs=0.01)
+        for found, expected in zip(on_card(image), follower(image), strict=True):
+            assert found.head == pytest.approx(expected.head, abs=1e-3)
+            # The CPU finds directions in integers, and they steer the heatmap.
+            assert found.direction == pytest.approx(expected.direction, abs=0.05)
+            assert np.abs(found.heatmap - expected.heatmap).sum() / 2 < builder.TOLERANCE
+        heads = heads_of_widths([1, 2])
+        assert on_card.model(image, heads).points == pytest.approx(
+            follower.model(image, heads).points, abs=1e-3
+        )
     masks, _ = on_card.model.pathways(scene, heads_of_widths([1, 2, 3]))
     assert len(masks) == 3 and card.built == 6

@@ -18,7 +18,8 @@ def test_evaluate_gaze_prints_json_and_draws(labels, tmp_path, follower):
     assert (report["cases"], report["cases_in_frame"], report["model"]) == (8, 4, "builtin")
     errors = []
     for entry in json.loads(labels.read_text())[::2]:
-        (gaze,) = follower(read_image(tmp_path / entry["image"]), [entry["head"]])
+        heads = [entry["head"], json.loads(labels.read_text())[1]["head"]]
+        gaze, _ = follower(read_image(tmp_path / entry["image"]), heads)
         errors.append(abs(complex(*gaze.point) - sum(complex(*p) for p in entry["gaze"]) / 2))
     assert report["dist"] == pytest.approx(sum(errors) / 4, abs=1e-4)
     for name in ("auc", "dist", "min_dist", "angle_deg", "in_out_ap"):

@@ -108,17 +108,17 @@ def test_the_direction_network_rests_while_heads_are_still_and_takes_turns_in_a_
         asked.clear()
         directions.update(scene, head.repeat(20, 0), range(2, 22), 1 + frame / FPS, False)
         counts.append(len(asked))
-    assert counts[0] == 20 and max(counts[1:]) == 2
+    assert counts[0] == 20 and max(counts[1:]) == 1
 
 
-def test_the_verifier_is_asked_about_new_boxes_at_once_and_old_ones_by_turns():
-    asked = []
-    verdicts = Verdicts(lambda image, box: asked.append(frame) or float(box[0]))
-    for frame in range(8):
-        for left in (0.1, 0.4, 0.7):
-            box = as_boxes([left + frame / 100, 0.1, left + 0.2 + frame / 100, 0.3])[0]
-            assert verdicts(None, box, frame * 0.12) == pytest.approx(left, abs=0.08)
-    assert asked == [0, 0, 0, 5, 6, 7]
+def test_the_verifier_is_asked_about_one_box_in_a_frame_and_a_verdict_follows_its_box():
+    asked, said = [], []
+    verdicts = Verdicts(lambda image, box: asked.append(frame) or 1.0)
+    for frame in range(7):
+        lefts = np.array([0, 0.25, 0.5, 0.75][: 4 if frame else 2]) + frame / 200
+        boxes = as_boxes([[left, 0.1, left + 0.2, 0.3] for left in lefts])
+        said.append([verdicts(None, box, frame * 0.45) for box in boxes])
+    assert asked == [0, 0, 1, 2, 5, 6] and said[1:3] == [[1, 1, 1, 0], [1, 1, 1, 1]]
 
 
 def test_a_mirrored_video_gives_the_mirrored_result(follower, scene):
@@ -128,7 +128,7 @@ def test_a_mirrored_video_gives_the_mirrored_result(follower, scene):
         plain = watchers[0].update(image, frame / FPS)
         mirrored = watchers[1].update(image[:, ::-1].copy(), frame / FPS)
         assert (plain.watched == mirrored.watched).all() and len(plain.ids) == 2
-        assert plain.points == pytest.approx(mirrored.points * (-1, 1) + (1, 0), abs=0.01)
+        assert np.abs(plain.heatmaps - mirrored.heatmaps[..., ::-1]).sum((1, 2)).max() / 2 < 0.05
         assert plain.directions == pytest.approx(mirrored.directions * (-1, 1, 1), abs=0.04)
         assert plain.at_camera == pytest.approx(mirrored.at_camera, abs=0.05)
         assert plain.in_frame == pytest.approx(mirrored.in_frame, abs=0.05)

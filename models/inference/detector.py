@@ -73,16 +73,21 @@ class HeadDetector:
         return self.find(image, threshold, [first, not first], self.verifier)
 
     def find(
-        self, image: Image, threshold: float, mirrored: Sequence[bool], verifier: Verifier | None
+        self,
+        image: Image,
+        threshold: float,
+        mirrored: Sequence[bool],
+        verifier: Verifier | None,
+        least_verified: float = LEAST_VERIFIED,
     ) -> Heads:
         """With a run of the network for each of `mirrored`, and `verifier` on doubtful heads."""
-        least = min(threshold, LEAST_VERIFIED) if verifier else threshold
+        least = min(threshold, least_verified) if verifier else threshold
         # Weaker candidates still vote on where the box lies.
         runs = [self._candidates(image, way, least / 2) for way in mirrored]
         boxes, scores = (np.concatenate(parts) for parts in zip(*runs, strict=True))
         boxes, scores = merge(boxes, scores, least)
         if verifier:
-            for row in np.flatnonzero((scores >= LEAST_VERIFIED) & (scores < BEYOND_DOUBT)):
+            for row in np.flatnonzero((scores >= least_verified) & (scores < BEYOND_DOUBT)):
                 scores[row] += VERIFIER_WEIGHT * (verifier(image, boxes[row]) - 0.5)
         kept = np.argsort(-scores, kind="stable")[: (scores >= threshold).sum()]
         return Heads(boxes[kept], scores[kept])

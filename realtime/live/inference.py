@@ -36,7 +36,7 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
         }
         eyes = {
             name: beside.submit(reader, view.image, view.heads, [t.id for t in people], time_s)
-            for name, (_, (view, people, time_s)) in frames.items()
+            for name, (_, (view, people, time_s, _)) in frames.items()
             if reader
         }
         seen = dict(zip(frames, look_together(list(frames.values())), strict=True))

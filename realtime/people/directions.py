@@ -15,7 +15,8 @@ from realtime.people.smoothing import steadied_cues
 THUMBNAIL = 24
 # A head is due after this long, as eyes can move unnoticed, or at this mean change in its pixels.
 REST_S, CHANGE = 0.25, 14
-HEADS_PER_S = 45  # beyond this, those that are most overdue go first
+HEADS_PER_S = 20  # beyond this, those that are most overdue go first
+WAIT_S = 0.11  # how long it may wait for a frame on which the other networks rest
 
 
 @dataclass
@@ -32,10 +33,16 @@ class Directions:
     def __init__(self, model: DirectionModel, smoothing_s: float) -> None:
         self._model, self._smoothing_s = model, smoothing_s
         self._known: dict[int, _Known] = {}
-        self._last_s = 0.0
+        self._last_s = self._read_s = 0.0
 
     def update(
-        self, image: Image, heads: Floats, ids: Sequence[int], time_s: float, mirrored: bool
+        self,
+        image: Image,
+        heads: Floats,
+        ids: Sequence[int],
+        time_s: float,
+        mirrored: bool,
+        is_busy: bool = False,
     ) -> Floats:
         """Everyone's cues. `mirrored` is the way in which a new head is shown first."""
         known = {number: self._known[number] for number in ids if number in self._known}
@@ -43,7 +50,9 @@ class Directions:
         due = np.array(
             [_due(known.get(n), t, time_s) for n, t in zip(ids, thumbnails, strict=True)]
         )
-        most = max(round(HEADS_PER_S * abs(time_s - self._last_s)), 1, int(np.isinf(due).sum()))
+        most = max(round(HEADS_PER_S * abs(time_s - self._last_s)), 1)
+        may_wait = is_busy and abs(time_s - self._read_s) < WAIT_S
+        most = max(0 if may_wait else most, int(np.isinf(due).sum()))
         for row in np.argsort(-due, kind="stable")[: min(most, int((due >= 1).sum()))]:
             before = known.get(ids[row])
             way = not before.mirrored if before and self._smoothing_s else mirrored
@@ -51,6 +60,7 @@ class Directions:
             if before:
                 cues = steadied_cues(cues, before.cues, time_s - before.time_s, self._smoothing_s)
             known[ids[row]] = _Known(cues, thumbnails[row], time_s, way)
+            self._read_s = time_s
         self._known, self._last_s = known, time_s
         return np.stack([known[number].cues for number in ids])
 

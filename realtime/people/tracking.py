@@ -64,7 +64,7 @@ class Tracker:
         self, threshold: float, memory_s: float = 2.0, ids: Iterator[int] | None = None
     ) -> None:
         self.threshold, self.weakest = threshold, WEAK * threshold
-        self._least_new = min(threshold + NEW_MARGIN, (threshold + 1) / 2)
+        self.least_new = min(threshold + NEW_MARGIN, (threshold + 1) / 2)
         self.memory_s, self._ids = memory_s, ids or count(1)
         self._tracks: list[_Track] = []
         self._last_s = -np.inf
@@ -94,7 +94,7 @@ class Tracker:
         for index, (box, score) in enumerate(zip(boxes, scores.tolist(), strict=True)):
             if track := owners.get(index):
                 track.observe(box, None if crowded[index] else looks[index], time_s)
-            elif score >= self._least_new:
+            elif score >= self.least_new:
                 track = _Track(box, box, looks[index], time_s, time_s, np.zeros(2, np.float32))
                 self._tracks.append(track)
             else:
@@ -140,7 +140,7 @@ class Tracker:
         possible &= growth < 2 * SIZE_CHANGE + elapsed / 2
         possible &= (colour < STRANGER) | stayed
         possible &= (
-            scores >= self._least_new if track.id is None else ~weak | (unbroken or elapsed < 0.3)
+            scores >= self.least_new if track.id is None else ~weak | (unbroken or elapsed < 0.3)
         )
         costs = np.minimum(off_course, 1) + growth + 2 * colour + 0.3 * weak
         costs += 0.3 * (not unbroken) + 0.3 * (track.id is None)

@@ -9,7 +9,7 @@ from models.images import Image
 from models.inference.detector import Verifier
 
 SAME_PLACE_IOU = 0.5
-MEMORY_S = 0.5
+MEMORY_S, RENEW_S = 1.0, 2.0  # how long a verdict outlasts its box, and how long it stays with it
 
 
 @dataclass
@@ -21,23 +21,23 @@ class _Verdict:
 
 
 class Verdicts:
-    """Asks about every box in a new place. Old verdicts are renewed one in a frame."""
+    """After the first frame, asks about one box in each. A box that must wait is not a head yet."""
 
     def __init__(self, verifier: Verifier) -> None:
         self._verifier = verifier
         self._recent: list[_Verdict] = []
+        self._first_s: float | None = None
 
     def __call__(self, image: Image, box: Floats, time_s: float) -> float:
         self._recent = [old for old in self._recent if 0 <= time_s - old.seen_s <= MEMORY_S]
         overlaps = iou(box[None], as_boxes([old.box for old in self._recent]))[0]
         if overlaps.max(initial=0) >= SAME_PLACE_IOU:
             verdict = self._recent[int(overlaps.argmax())]
-            has_asked = any(old.asked_s == time_s for old in self._recent)
-            is_due = time_s - verdict.asked_s > MEMORY_S and not has_asked
         else:
             self._recent.append(verdict := _Verdict(box))
-            is_due = True
-        if is_due:
+        self._first_s = time_s if self._first_s is None else self._first_s
+        may_ask = time_s == self._first_s or all(old.asked_s != time_s for old in self._recent)
+        if may_ask and time_s - verdict.asked_s > RENEW_S:
             verdict.is_head, verdict.asked_s = self._verifier(image, box), time_s
         verdict.box, verdict.seen_s = box, time_s
         return verdict.is_head

@@ -10,7 +10,7 @@ from models.boxes import Floats, as_boxes
 from models.follower import GazeFollower
 from models.images import Image
 from models.inference.chooser import Evidence
-from models.inference.detector import Heads
+from models.inference.detector import VERIFIER_WEIGHT, Heads
 from models.inference.gaze import Scenery, View
 from models.inference.mirror import leans_left
 from realtime.people.coasting import Coaster
@@ -52,6 +52,7 @@ class Tracks(NamedTuple):
     view: View
     people: list[Tracked]
     time_s: float
+    is_busy: bool  # whether the detector or the scene pathway runs on it
 
 
 def look_together(frames: Sequence[tuple["Watcher", Tracks]]) -> list[Sightings]:
@@ -99,9 +100,10 @@ class Watcher:
         is_paired = self._settings.smoothing_s > 0 and 0 <= time_s - self._tracked_s <= PAIR_S
         self._tracked_s, self._is_odd = time_s, is_paired and not self._is_odd
         mirrored = leans_left(image) != self._is_odd
+        is_busy = self._has_just_detected or mirrored not in self._sceneries
         scenery = self._sceneries.setdefault(mirrored, Scenery())
         view = View(image, as_boxes([t.head for t in people]), scenery, mirrored)
-        return Tracks(view, people, time_s)
+        return Tracks(view, people, time_s, is_busy)
 
     def look(self, tracks: Tracks) -> Sightings:
         return look_together([(self, tracks)])[0]
@@ -111,12 +113,14 @@ class Watcher:
         resting = 0 <= time_s - self._detected_s < self._interval_s and not self._tracker.in_doubt
         if resting and self._coaster and (heads := self._coaster.follow(image)):
             if self._has_just_detected:
-                self._sceneries, self._has_just_detected = {}, False
+                self._has_just_detected = False
+                if self._sceneries:  # the older of the two, which is the first
+                    del self._sceneries[next(iter(self._sceneries))]
             return self._tracker.update(image, *heads, time_s)
         verifier = partial(self._verdicts, time_s=time_s) if self._verdicts else None
-        heads = self.follower.detector.find(
-            image, self._tracker.weakest, [leans_left(image)], verifier
-        )
+        way, weakest = [leans_left(image)], self._tracker.weakest
+        hopeful = self._tracker.least_new - VERIFIER_WEIGHT / 2  # lower, no verdict earns an id
+        heads = self.follower.detector.find(image, weakest, way, verifier, hopeful)
         tracked = self._tracker.update(image, *heads, time_s)
         scores = np.array([t.score for t in tracked], np.float32)
         self._coaster = Coaster(image, Heads(as_boxes([t.given for t in tracked]), scores))
@@ -128,7 +132,7 @@ class Watcher:
         return tracked
 
     def _sightings(self, tracks: Tracks, heatmaps: Floats, in_frame: Floats) -> Sightings:
-        (image, heads, _, mirrored), tracked, time_s = tracks
+        (image, heads, _, mirrored), tracked, time_s, is_busy = tracks
         ids = [t.id for t in tracked]
         self._smoothers = {
             number: smoother
@@ -138,7 +142,7 @@ class Watcher:
         raw = zip(ids, heatmaps, in_frame.tolist(), strict=True)
         steady = [self._smoother(n).update(h, inside, time_s, PAIR_S) for n, h, inside in raw]
         heatmaps, in_frame = (np.array(part, np.float32) for part in zip(*steady, strict=True))
-        cues = self._directions.update(image, heads, ids, time_s, mirrored)
+        cues = self._directions.update(image, heads, ids, time_s, mirrored, is_busy)
         aspect = image.shape[1] / image.shape[0]
         looks = self.follower.chooser(Evidence(heatmaps, in_frame, cues), heads, aspect)
         return Sightings.of(ids, heads, np.array([t.score for t in tracked], np.float32), looks)
