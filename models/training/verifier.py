@@ -58,7 +58,10 @@ class VerifierBatches:
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Any]:
         halves = [rng.choice(rows, BATCH // 2) for rows in (self.heads, self.false_heads)]
-        return {"features": np.vstack(halves), "is_head": np.float32([1, 0]).repeat(BATCH // 2)}
+        return {
+            "features": np.vstack(halves),
+            "is_head": np.array([1, 0], np.float32).repeat(BATCH // 2),
+        }
 
 
 def verifier_losses(verifier: nn.Module, batch: Batch) -> dict[str, Tensor]:
