@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from models.data.datasets import read_gaze, read_heads
-from models.evaluation import baselines, heads
+from models.evaluation import baselines, heads, looks
 from models.evaluation.crop_test import crop_pairs
 from models.evaluation.gaze import run_cases, summarise
 from realtime.attention.attention import Attention
@@ -73,3 +73,9 @@ def test_a_wall_and_a_hand_are_nobody(shared):
     for person in (person for _, people in frames for person in people):
         heights[person.id].append(person.head[3] - person.head[1])
     assert not any(min(seen) < 0.35 and max(seen) > 0.7 for seen in heights.values())
+
+
+def test_most_targets_are_right_and_few_are_wrong(follower, shared):
+    cases = read_gaze(shared / "looks" / "dev.json")
+    scores = looks.summarise(list(looks.run_stills(follower, cases)))
+    assert scores["right"] >= 0.6 and scores["wrong"] <= 0.25 and scores["out_ap"] >= 0.85
