@@ -64,7 +64,7 @@ def stages_ms(clip: Path) -> dict[str, Any]:
     count = sum(1 for _ in open_source(str(clip)))
     report: dict[str, Any] = {
         "decode": round(1000 * (time.process_time() - start_s) / count, 2),
-        "one_detection": each_ms(lambda f: watcher.follower.detector(f[0]), frames[:20]),
+        "photo_detection": each_ms(lambda f: watcher.follower.detector(f[0]), frames[:20]),
         "heads_and_tracking": each_ms(lambda f: tracked.append(watcher.track(*f)), frames),
         "gaze": each_ms(lambda t: seen.append((watcher.look(t), t.time_s)), tracked),
         "attention": each_ms(lambda f: attention.update(*f), seen),
