@@ -119,6 +119,7 @@ def test_the_verifier_is_asked_about_one_box_in_a_frame_and_a_verdict_follows_it
         boxes = as_boxes([[left, 0.1, left + 0.2, 0.3] for left in lefts])
         said.append([verdicts(None, box, frame * 0.45) for box in boxes])
     assert asked == [0, 0, 1, 2, 5, 6] and said[1:3] == [[1, 1, 1, 0], [1, 1, 1, 1]]
+    assert [verdicts(None, box, 60) for box in boxes] == [1] * 4
 
 
 def test_a_mirrored_video_gives_the_mirrored_result(follower, scene):

@@ -106,7 +106,8 @@ def test_deim_gives_one_box_per_head_and_no_other_class(tmp_path):
     head, body = (0.1, 0.2, 0.3, 1.2), (0.5, 0.1, 0.9, 0.9)
     rows = [(0, *body, 1), (7, *head, 0.9), (7, *head, 0.8), (7, *body, 0.3)]
     detector = HeadDetector(deim(tmp_path / "deim_320x320.onnx", rows))
-    boxes, scores = detector(np.full((90, 60, 3), (255, 0, 0), np.uint8))
+    # One way round, as this graph gives the same box for a mirror image.
+    boxes, scores = detector.find(np.full((90, 60, 3), (255, 0, 0), np.uint8), 0.45, [False], None)
     assert boxes == pytest.approx(as_boxes([0.1, 0.2, 0.3, 1])) and scores == pytest.approx([0.9])
     assert not len(detector(np.full((90, 60, 3), (0, 0, 255), np.uint8)).boxes)
 

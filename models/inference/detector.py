@@ -68,10 +68,9 @@ class HeadDetector:
         self.verifier = verifier if isinstance(self._contract, OwnHeads) else None
 
     def __call__(self, image: Image, threshold: float = HEAD_THRESHOLD) -> Heads:
-        """The heads of a photo, which our own network sees as it is and mirrored."""
+        """The heads of a photo, which the network sees as it is and mirrored."""
         first = leans_left(image)
-        ways = [first, not first] if isinstance(self._contract, OwnHeads) else [first]
-        return self.find(image, threshold, ways, self.verifier)
+        return self.find(image, threshold, [first, not first], self.verifier)
 
     def find(
         self,

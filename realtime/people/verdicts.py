@@ -21,7 +21,7 @@ class _Verdict:
 
 
 class Verdicts:
-    """After the first frame, asks about one box in each. A box that must wait is not a head yet."""
+    """Asks about one box in a frame, unless it knows none. A box that waits is no head yet."""
 
     def __init__(self, verifier: Verifier) -> None:
         self._verifier = verifier
@@ -30,12 +30,13 @@ class Verdicts:
 
     def __call__(self, image: Image, box: Floats, time_s: float) -> float:
         self._recent = [old for old in self._recent if 0 <= time_s - old.seen_s <= MEMORY_S]
+        if not self._recent:  # as at the start, and in every frame of a time-lapse
+            self._first_s = time_s
         overlaps = iou(box[None], as_boxes([old.box for old in self._recent]))[0]
         if overlaps.max(initial=0) >= SAME_PLACE_IOU:
             verdict = self._recent[int(overlaps.argmax())]
         else:
             self._recent.append(verdict := _Verdict(box))
-        self._first_s = time_s if self._first_s is None else self._first_s
         may_ask = time_s == self._first_s or all(old.asked_s != time_s for old in self._recent)
         if may_ask and time_s - verdict.asked_s > RENEW_S:
             verdict.is_head, verdict.asked_s = self._verifier(image, box), time_s

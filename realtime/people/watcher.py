@@ -22,7 +22,7 @@ from realtime.people.verdicts import Verdicts
 from realtime.settings import Settings
 
 # Frames this close together are shown to the network as they are and mirrored by turns, and each
-# result is averaged with the last. That is as good as showing both, and costs nothing.
+# result is averaged with the last. So both ways count, at the cost of one.
 PAIR_S = 0.11
 
 
