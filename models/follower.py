@@ -1,47 +1,21 @@
 """The Python API for single pictures: find the heads, then where each looks."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.boxes import Box, Floats, Point, Vector, areas
+from models.boxes import Floats, areas
 from models.catalogue import Device
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
 from models.errors import GazelineError
 from models.images import Image
-from models.inference.chooser import Chooser, Evidence, Looks
+from models.inference.chooser import Chooser, Evidence
 from models.inference.detector import HeadDetector, Heads
 from models.inference.direction import DirectionModel
 from models.inference.gaze import GazeModel
 from models.inference.session import Session
-
-
-@dataclass(frozen=True, eq=False)
-class Gaze:
-    """One person. Coordinates are fractions of width and height, from the top left."""
-
-    head: Box
-    score: float  # the detector's confidence; 1 for a head that was given
-    point: Point  # where the target is, if it is in the picture
-    in_frame: float  # the probability that it is
-    heatmap: Floats = field(repr=False)  # spans the picture and sums to 1
-    # A unit vector: x right, y down, z away from the camera. (0, 0, -1) is into the lens.
-    direction: Vector | None = None
-    at_camera: float | None = None  # the probability of a look into the lens
-
-
-def gazes_of(*columns: Floats) -> list[Gaze]:
-    """From an array for each field of `Gaze`, in order. Numbers become Python's own."""
-    return list(map(Gaze, *map(_plain, columns)))
-
-
-def _plain(column: Floats) -> Any:
-    if column.ndim == 3:  # heatmaps
-        return column
-    return map(tuple, column.tolist()) if column.ndim == 2 else column.tolist()
+from models.looks import Gaze, Looks, gazes_of
 
 
 class GazeFollower:

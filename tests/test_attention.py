@@ -11,7 +11,7 @@ from test_geometry import blob
 
 from models import GazelineError
 from models.boxes import as_boxes
-from models.inference.chooser import Looks
+from models.looks import Looks
 from realtime.attention.attention import Attention
 from realtime.attention.editor import RegionEditor
 from realtime.attention.events import Events

@@ -14,11 +14,11 @@ from models.boxes import as_boxes, iou
 from models.catalogue import WEIGHTS, Backbone
 from models.cues import MIRROR
 from models.drawing import draw_people
-from models.follower import Gaze
 from models.images import resize
 from models.inference.chooser import Evidence
 from models.inference.gaze import Scenery, View
 from models.inference.mirror import mirror_boxes
+from models.looks import Gaze
 
 CAMERAMAN, ASTRONAUT = (0.15, 0.12, 0.27, 0.39), (0.65, 0.03, 0.8, 0.37)
 

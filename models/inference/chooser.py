@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from models.boxes import Floats
 from models.catalogue import find_model
@@ -21,6 +20,7 @@ from models.inference.contracts import Inputs
 from models.inference.gaze import GazeModel
 from models.inference.heatmaps import likely_points
 from models.inference.session import Session
+from models.looks import Looks, company_of
 
 SIDE = 32
 
@@ -31,18 +31,6 @@ class Evidence(NamedTuple):
     heatmaps: Floats
     in_frame: Floats
     cues: Floats
-
-
-class Looks(NamedTuple):
-    """A row per head. `in_frame` is the sum of `elsewhere` and `on_heads`."""
-
-    heatmaps: Floats  # [n, rows, columns], each summing to 1
-    in_frame: Floats
-    points: Floats  # [n, 2]
-    directions: Floats  # [n, 3]
-    at_camera: Floats
-    elsewhere: Floats  # in the picture, and not at any of these heads
-    on_heads: Floats  # [n, n]
 
 
 class Chooser:
@@ -76,11 +64,3 @@ def inputs_for(gaze: GazeModel, evidence: Evidence, heads: Floats, aspect: float
         "strong": np.full(count, not is_weak, np.float32),
         "company": company_of(np.array([count])),
     }
-
-
-def company_of(counts: NDArray[np.integer]) -> NDArray[np.int64]:
-    """For the rows of pictures with that many heads, each picture's rows; -1 for itself or none."""
-    first, count = np.repeat(counts.cumsum() - counts, counts), np.repeat(counts, counts)
-    places = np.arange(counts.max())
-    rows = first[:, None] + places
-    return np.where((places < count[:, None]) & (rows != np.arange(len(rows))[:, None]), rows, -1)

@@ -15,8 +15,9 @@ from models.data.cases import GazeCase, by_picture, photo_of
 from models.evaluation.looks import SAME_TARGET_IOU
 from models.evaluation.metrics import match
 from models.follower import GazeFollower
-from models.inference.chooser import Evidence, company_of, inputs_for
+from models.inference.chooser import Evidence, inputs_for
 from models.inference.contracts import Inputs
+from models.looks import company_of
 from models.networks.chooser import INPUTS, ChooserNet
 from models.networks.readouts import LABEL_SPREAD, blobs
 from models.terminal import track

@@ -24,8 +24,9 @@ from models.errors import GazelineError
 from models.files import written
 from models.images import resize
 from models.inference import integers
-from models.inference.chooser import SIDE, company_of
+from models.inference.chooser import SIDE
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
+from models.looks import company_of
 from models.networks.chooser import INPUTS, ChooserNet
 from models.networks.detector import DetectorNet
 from models.networks.direction import DirectionNet

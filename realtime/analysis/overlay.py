@@ -12,8 +12,8 @@ import numpy as np
 
 from models.boxes import Floats, as_boxes, centres, sizes
 from models.drawing import colour_of, draw_people, draw_text, pixel
-from models.follower import Gaze
 from models.images import Image, read_image, resize, write_image
+from models.looks import Gaze
 from realtime.analysis import store
 from realtime.analysis.inference import ahead, timed
 from realtime.analysis.inputs import Input

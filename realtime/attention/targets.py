@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.defaults import LEAST_PROBABILITY
-from models.inference.chooser import company_of
+from models.looks import company_of
 from models.targets import CALLS, likeliest
 from realtime.attention.masses import leaders, on_heads, on_regions
 from realtime.attention.regions import Regions

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from models.boxes import Floats
-from models.follower import Gaze, gazes_of
-from models.inference.chooser import Looks
+from models.looks import Gaze, Looks, gazes_of
 
 WATCHED = 2  # the second is for a head that is found twice, and whose ids are then merged
 
