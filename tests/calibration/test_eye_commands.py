@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from itertools import islice
 
 import numpy as np
@@ -191,9 +192,12 @@ def test_a_network_camera_and_the_space_bar_are_enough_to_record(tmp_path, scene
     with virtual_screen() as display, mjpeg_camera({"image": scene}) as camera:
         options = ("--no-tracker", "--source", camera)
         with study.recording(*options, protocol=ONE_CROSS + "2", display=display, simulate=False):
-            for words in ("Press Space to start", "Press Space to finish"):
-                study.until_said(words)
-                press(display, "space")
+            study.until_said("Press Space to start")
+            # With no window manager, a key that comes while the window opens can be lost.
+            time.sleep(2)
+            press(display, "space")
+            study.until_said("Press Space to finish")
+            press(display, "space")
     assert study.status == 0 and study.summary().complete and not study.summary().simulated
     assert {row["screen_x"] for row in study.rows() if row["valid"] == "1"} == {"0.9"}
     assert camera not in (study.folder / "recording.json").read_text()
