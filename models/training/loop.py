@@ -60,6 +60,10 @@ def has_bfloat16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported())
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
 def fit(
     net: nn.Module,
     make_batch: MakeBatch,
@@ -101,7 +105,7 @@ def fit(
         torch.manual_seed(schedule.seed * 1_000_003 + step)
         for group in optimiser.param_groups:
             group["lr"] = schedule.rate_at(step) * group["pace"]
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+        with mixed_precision(device):
             terms = losses(net, {name: value.to(device) for name, value in batch.items()})
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()

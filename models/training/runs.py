@@ -6,7 +6,6 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +18,6 @@ from models.design import Design
 from models.errors import GazelineError
 from models.files import sha256_of
 from models.follower import GazeFollower
-from models.inference.contracts import Inputs
 from models.inference.detector import HeadDetector
 from models.networks.chooser import ChooserNet
 from models.networks.detector import DetectorNet
@@ -117,12 +115,6 @@ def train_chooser(
     followers = [GazeFollower(m, detector=detector, direction_model=direction) for m in models]
     if not (pictures := list(examples(cases, followers))):
         raise GazelineError("The detector finds none of the labelled heads.")
-    return fit_chooser(pictures, out, schedule, recipe)
-
-
-def fit_chooser(
-    pictures: Sequence[Inputs], out: Path, schedule: Schedule, recipe: dict[str, Any]
-) -> Path:
     torch.manual_seed(schedule.seed)
     net, batches = ChooserNet(), ChooserBatches(pictures)
     fit(net, batches, chooser_losses, schedule, out / CHECKPOINT, str(recipe))

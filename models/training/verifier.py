@@ -17,7 +17,7 @@ from models.inference.crops import TIGHT, head_crops
 from models.inference.detector import BEYOND_DOUBT, HeadDetector
 from models.networks.direction import SIDE, DirectionNet
 from models.terminal import track
-from models.training.loop import Batch, best_device, has_bfloat16
+from models.training.loop import Batch, best_device, mixed_precision
 
 LEAST_SCORE = 0.2
 NO_HEAD_IOU = 0.15  # a box between this and a match is neither true nor false
@@ -51,7 +51,7 @@ class VerifierBatches:
         device, parts = best_device(), []
         for start in track(range(0, len(crops), 32), "Reading heads"):
             pictures = torch.from_numpy(np.stack(crops[start : start + 32])).to(device)
-            with torch.no_grad(), torch.autocast(device.type, torch.bfloat16, has_bfloat16(device)):
+            with torch.no_grad(), mixed_precision(device):
                 parts.append(net.to(device).features(pictures).float().cpu().numpy())
         features, is_head = np.concatenate(parts), np.array(true)
         return cls(features[is_head], features[~is_head])
