@@ -13,7 +13,7 @@ from typing import Any
 import av
 import psutil
 
-from models.images import Image
+from models.common.images import Image
 from realtime.video.sources import open_source
 
 

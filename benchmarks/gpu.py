@@ -15,18 +15,18 @@ import torch
 import typer
 
 from models import GazeFollower
-from models.boxes import as_boxes
 from models.catalogue import Device, catalogue, find_model
-from models.errors import GazelineError
-from models.images import resize
+from models.common.boxes import as_boxes
+from models.common.errors import GazelineError
+from models.common.images import resize
+from models.common.terminal import command_line, run_command
+from models.inference.adapters.page import KIND
+from models.inference.adapters.page_export import export_page
+from models.inference.adapters.page_network import PageNet
+from models.inference.adapters.page_weights import load_page
 from models.inference.contracts import Inputs, rehearsal_photos
 from models.inference.gaze import contract_of
 from models.inference.session import Session
-from models.published.page import KIND
-from models.published.page_export import export_page
-from models.published.page_network import PageNet
-from models.published.page_weights import load_page
-from models.terminal import command_line, run_command
 from models.training.export import load_gaze
 
 HEADS = as_boxes([(0.35, 0.1, 0.55, 0.4), (0.1, 0.3, 0.2, 0.5), (0.7, 0.4, 0.8, 0.6)])

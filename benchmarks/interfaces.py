@@ -22,15 +22,15 @@ from clips import frames_of, free_address, run
 from speed import each_ms
 
 from models import GazeFollower
+from models.common.images import resize
 from models.data.datasets import read_gaze
 from models.data.native import write_labels
-from models.images import resize
 from realtime.analysis import store
 from realtime.attention.attention import Attention
 from realtime.client import subscribe
 from realtime.people.sightings import Sightings
 from realtime.people.watcher import Watcher
-from realtime.publisher import Publisher
+from realtime.transport.publisher import Publisher
 
 
 def one_photo_ms(clip: Path) -> dict[str, float]:

@@ -19,7 +19,7 @@ import numpy as np
 from clips import frames_of, repeat_clip, run, write_clip
 from live import measure
 
-from models.boxes import as_boxes
+from models.common.boxes import as_boxes
 from models.inference.runtime import onnxruntime
 from realtime.attention.attention import Attention
 from realtime.people.watcher import Watcher, warm_up

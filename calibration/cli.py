@@ -5,7 +5,7 @@ import os
 import sys
 
 from calibration.commands import eyes, record, setup, tracker
-from models.terminal import command_line, run_command
+from models.common.terminal import command_line, run_command
 
 app = command_line("Record eye gaze with ground truth from a Polhemus FASTRAK, and learn from it.")
 for command in (

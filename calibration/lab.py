@@ -22,9 +22,9 @@ from calibration.fastrak.stream import Stream
 from calibration.feeds import Arrival, Feed
 from calibration.settings import Settings
 from calibration.simulator.virtual_lab import VirtualLab
-from models.drawing import fitted, pixel
-from models.errors import GazelineError
-from models.images import Image
+from models.common.drawing import fitted, pixel
+from models.common.errors import GazelineError
+from models.common.images import Image
 from realtime.live.worker import Worker
 from realtime.video.address import kind_of, printable
 from realtime.video.sources import Picture, open_source

@@ -9,8 +9,8 @@ from calibration.geometry.delay import Delay
 from calibration.geometry.lens import Lens
 from calibration.geometry.pivot import Stylus
 from calibration.geometry.screen import Screen
-from models.errors import GazelineError
-from models.stored import Document, Stored, keep_previous
+from models.common.errors import GazelineError
+from models.common.stored import Document, Stored, keep_previous
 
 Step = Lens | Stylus | CameraPose | Screen | Delay
 STEPS = ("lens", "stylus", "camera", "screen", "delay")

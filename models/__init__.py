@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 if TYPE_CHECKING:
     from models.follower import Gaze, GazeFollower

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, get_args
 
 from models.activity import busy
+from models.common.errors import GazelineError
 from models.downloads import Download, download_folder
-from models.errors import GazelineError
 
 log = logging.getLogger(__name__)
 
@@ -70,8 +70,8 @@ class ModelFile:
             download.fetch()
         if self.source and self.needs_export:
             with busy(f"Exporting {self.name} to ONNX, once; this takes a minute or two"):
-                from models.published.page_export import export_page
-                from models.published.page_weights import load_page
+                from models.inference.adapters.page_export import export_page
+                from models.inference.adapters.page_weights import load_page
 
                 export_page(load_page(self.source.path), self.path)
         return self.path

@@ -7,10 +7,10 @@ import typer
 
 from models.catalogue import KINDS, ModelFile, catalogue, find_model
 from models.commands import evaluate, shared, train
+from models.common.errors import GazelineError
+from models.common.terminal import aligned_lines, command_line, run_command
 from models.design import Network
 from models.downloads import download_folder
-from models.errors import GazelineError
-from models.terminal import aligned_lines, command_line, run_command
 
 app = command_line("Fetch, measure, train and look inside the models.")
 app.add_typer(evaluate.app, name="evaluate")
@@ -73,9 +73,9 @@ def explain(
 
     For a folder, draw the photos that most excite each saliency unit.
     """
+    from models.common.images import photos_in, read_image, write_image
     from models.explain import pathway_sheet, unit_sheet
     from models.follower import GazeFollower
-    from models.images import photos_in, read_image, write_image
 
     out = out or Path(f"{source.resolve().stem}-explained.jpg")
     if out.resolve() == source.resolve():
@@ -136,8 +136,8 @@ def label(
     out: Annotated[Path, typer.Option(metavar="FILE.json", help="The label file to write.")],
 ) -> None:
     """Have a teacher mark the heads in photos, for `train heads`."""
+    from models.common.images import photos_in
     from models.data.native import write_labels
-    from models.images import photos_in
     from models.training.head_labels import label_heads
 
     if out.exists():

@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 
 Kind = Literal["camera", "out_of_frame", "other", "person"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

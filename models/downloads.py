@@ -7,9 +7,9 @@ from pathlib import Path
 import platformdirs
 
 from models.activity import busy
-from models.errors import GazelineError
-from models.files import sha256_of, written_shared
-from models.terminal import track
+from models.common.errors import GazelineError
+from models.common.files import sha256_of, written_shared
+from models.common.terminal import track
 
 CHUNK_BYTES = 1 << 20
 SILENCE_S = 30

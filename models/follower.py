@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.boxes import Floats, areas
 from models.catalogue import Device
+from models.common.boxes import Floats, areas
+from models.common.errors import GazelineError
+from models.common.images import Image
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
-from models.errors import GazelineError
-from models.images import Image
 from models.inference.chooser import Chooser, Evidence
 from models.inference.detector import HeadDetector, Heads
 from models.inference.direction import DirectionModel

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 from models.inference.heatmaps import cell_centres
 
 HEATMAP_SIDE = 30  # holds 5 x 5 and 10 x 10 grids, and shifts of a third of a cell, exactly

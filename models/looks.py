@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.boxes import Box, Floats, Point, Vector
+from models.common.boxes import Box, Floats, Point, Vector
 
 
 class Looks(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from models.errors import GazelineError
-from models.images import Image
+from models.common.errors import GazelineError
+from models.common.images import Image
 
 VERSION = "0.10.33"  # later ones report their use to Google, and have no switch for it
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 from models.cues import KINDS
 from models.defaults import LEAST_PROBABILITY
 

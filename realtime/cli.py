@@ -2,7 +2,7 @@
 
 import os
 
-from models.terminal import command_line, run_command
+from models.common.terminal import command_line, run_command
 from realtime.commands import live, stream, study
 
 # The matrices here are tiny, and the BLAS library's threads would spin in every process.

@@ -17,8 +17,8 @@ from typing import Any
 import msgpack
 import zmq
 
-from realtime import wire
-from realtime.wire import DEFAULT_ADDRESS, Message, Person, StreamError, Target
+from realtime.transport import wire
+from realtime.transport.wire import DEFAULT_ADDRESS, Message, Person, StreamError, Target
 
 __all__ = [
     "Control",
@@ -174,7 +174,7 @@ def _connect(
     with socket:
         socket.linger = 0
         if keys:
-            from realtime.keys import connect_with
+            from realtime.transport.keys import connect_with
 
             connect_with(socket, Path(keys))
         for topic in topics:

@@ -7,16 +7,16 @@ from functools import partial
 from importlib import metadata
 from typing import Literal, NamedTuple
 
-from models.errors import GazelineError
-from models.terminal import describe
-from realtime.display import why_no_display
+from models.common.errors import GazelineError
+from models.common.terminal import describe
 from realtime.live.feed import OPEN_S
 from realtime.live.messages import Ended
 from realtime.live.ring import Ring, Ticket
 from realtime.live.worker import Died, Failed, Worker
-from realtime.publisher import Publisher
 from realtime.settings import Settings
-from realtime.sockets import Access
+from realtime.transport.publisher import Publisher
+from realtime.transport.sockets import Access
+from realtime.ui.display import why_no_display
 from realtime.video.address import kind_of, printable
 from realtime.video.camera import candidates
 

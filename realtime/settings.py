@@ -8,11 +8,11 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from models.catalogue import Device, catalogue
+from models.common.errors import GazelineError
+from models.common.text import text_of
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
-from models.errors import GazelineError
-from models.text import text_of
+from realtime.transport.wire import DEFAULT_ADDRESS
 from realtime.video.address import kind_of, public_name
-from realtime.wire import DEFAULT_ADDRESS
 
 USUAL_PIXELS = 1920 * 1080  # four of these fit in the 64 MB of shared memory that Docker gives
 PRESETS = Path(__file__).parent.with_name("configs")

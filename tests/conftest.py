@@ -10,7 +10,7 @@ import pytest
 from helpers import App
 from hypothesis import settings
 
-from models.images import write_image
+from models.common.images import write_image
 from realtime.video.demo import Demo
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)

@@ -16,7 +16,7 @@ import pytest
 from helpers import PATIENCE_S, command, write_video
 
 from models.catalogue import WEIGHTS
-from models.images import read_image, write_image
+from models.common.images import read_image, write_image
 from realtime.analysis.batch import analyze
 from realtime.analysis.store import read_info
 from realtime.settings import load_settings

@@ -10,16 +10,16 @@ from hypothesis import strategies as st
 from test_geometry import blob
 
 from models import GazelineError
-from models.boxes import as_boxes
+from models.common.boxes import as_boxes
 from models.looks import Looks
 from realtime.attention.attention import Attention
-from realtime.attention.editor import RegionEditor
 from realtime.attention.events import Events
 from realtime.attention.regions import Region, read_regions, save_changes
 from realtime.attention.targets import choose_targets
 from realtime.people.sightings import Sightings
 from realtime.settings import AttentionSettings
-from realtime.wire import Target
+from realtime.transport.wire import Target
+from realtime.ui.region_editor import RegionEditor
 
 HEADS = [[0.15, 0.1, 0.25, 0.3], [0.75, 0.1, 0.85, 0.3]]
 REGIONS = {

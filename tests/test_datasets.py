@@ -6,10 +6,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from models import GazelineError
+from models.common.images import write_image
 from models.data.datasets import read_excluded, read_gaze, read_heads, without
 from models.data.native import write_labels
 from models.evaluation.crop_test import crop_pairs
-from models.images import write_image
 
 BLANK = np.zeros((100, 200, 3), np.uint8)
 HEAD = pytest.approx([0.1, 0.1, 0.3, 0.5])

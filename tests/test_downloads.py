@@ -11,8 +11,8 @@ from test_published import gazelle, heads_of_widths, spots
 
 from models import GazelineError, activity, catalogue
 from models.catalogue import find_model
+from models.common.files import written_shared
 from models.downloads import Download
-from models.files import written_shared
 from models.inference.gaze import GazeModel
 
 

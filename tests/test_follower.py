@@ -10,11 +10,11 @@ import pytest
 from helpers import http_files
 
 from models import GazeFollower, GazelineError
-from models.boxes import as_boxes, iou
 from models.catalogue import WEIGHTS, Backbone
+from models.common.boxes import as_boxes, iou
+from models.common.drawing import draw_people
+from models.common.images import resize
 from models.cues import MIRROR
-from models.drawing import draw_people
-from models.images import resize
 from models.inference.chooser import Evidence
 from models.inference.gaze import Scenery, View
 from models.inference.mirror import mirror_boxes

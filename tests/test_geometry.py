@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.boxes import as_boxes, iou
+from models.common.boxes import as_boxes, iou
+from models.common.images import resize
 from models.grids import GRIDS, HEATMAP_SIDE
-from models.images import resize
 from models.inference.crops import WIDE, head_crops
 from models.inference.detector import merge
 from models.inference.heatmaps import LIKELY, cell_centres, likely_points

@@ -7,12 +7,12 @@ from test_published import gazelle, heads_of_widths
 from test_published_page import published_weights
 
 from models import GazeFollower, activity
-from models.boxes import as_boxes, iou
+from models.common.boxes import as_boxes, iou
+from models.inference.adapters.page_export import export_page
+from models.inference.adapters.page_weights import load_page
 from models.inference.gaze import GazeModel
 from models.inference.gpu.builder import TOLERANCE
 from models.inference.gpu.driver import why_no_gpu
-from models.published.page_export import export_page
-from models.published.page_weights import load_page
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(bool(why_no_gpu()), reason=f"{why_no_gpu()}")]
 on_each_device = pytest.mark.parametrize("device", ["tensorrt", "cuda"])

@@ -7,7 +7,7 @@ from helpers import PATIENCE_S, command
 
 from models import GazelineError
 from realtime.client import Control, subscribe
-from realtime.publisher import Publisher
+from realtime.transport.publisher import Publisher
 
 
 @pytest.mark.parametrize("host", ["*", "0.0.0.0", "eth0", "127.example.org"])

@@ -12,7 +12,7 @@ import zmq
 from helpers import PATIENCE_S, App, command, write_video
 
 from realtime.client import Control, events
-from realtime.recording import read_recording
+from realtime.transport.recording import read_recording
 
 AHEAD = {"box": [0.5, 0.1, 1, 0.7]}  # of the cameraman
 

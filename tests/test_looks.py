@@ -7,7 +7,7 @@ import pytest
 from helpers import command, write_video
 
 from models import GazelineError
-from models.boxes import as_boxes
+from models.common.boxes import as_boxes
 from models.data.cases import GazeCase, photo_of, size_of
 from models.data.datasets import read_gaze
 from models.data.native import write_labels

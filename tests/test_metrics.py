@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.boxes import as_boxes
+from models.common.boxes import as_boxes
 from models.evaluation import metrics
 from models.inference.heatmaps import highest_cell
 

@@ -4,7 +4,7 @@ import re
 import pytest
 from helpers import command
 
-from models.images import read_image
+from models.common.images import read_image
 
 
 def models(*arguments):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from test_geometry import blob
 
-from models.boxes import as_boxes
+from models.common.boxes import as_boxes
 from models.inference.detector import Heads
 from models.inference.heatmaps import likely_points
 from realtime.people.coasting import Coaster

@@ -6,7 +6,7 @@ import pytest
 from helpers import command
 
 from models import GazelineError
-from models.boxes import as_boxes, iou
+from models.common.boxes import as_boxes, iou
 from models.inference.detector import HeadDetector
 from models.inference.gaze import GazeModel
 

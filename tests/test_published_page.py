@@ -8,11 +8,11 @@ from safetensors.numpy import save, save_file
 from test_downloads import published  # noqa: F401
 
 from models import GazelineError
-from models.boxes import as_boxes
 from models.catalogue import find_model
+from models.common.boxes import as_boxes
+from models.inference.adapters.page import Page
+from models.inference.adapters.page_weights import load_page
 from models.inference.gaze import GazeModel
-from models.published.page import Page
-from models.published.page_weights import load_page
 
 WIDTH, ROUNDS = 64, 2
 HEADS = as_boxes([(0.31, 0.04, 0.6, 0.38), (0.7, 0.52, 0.95, 0.9), (0.103, 0.11, 0.112, 0.125)])

@@ -15,9 +15,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from models import GazelineError
-from realtime import wire
 from realtime.client import Person, StreamError, Target, subscribe
-from realtime.publisher import Publisher
+from realtime.transport import wire
+from realtime.transport.publisher import Publisher
 
 HEATMAP = np.array([[0, 0.2, 0], [0.8, 0, 0]], np.float32)
 PERSON = Person(4, (0.1, 0.2, 0.3, 0.4), 0.9, (0.5, 0.6), 0.7, Target("person", "5", 0.6), HEATMAP)

@@ -9,7 +9,7 @@ from helpers import command
 torch = pytest.importorskip("torch", reason='needs pip install ".[train]"')
 
 from models import GazeFollower, GazelineError  # noqa: E402
-from models.boxes import as_boxes  # noqa: E402
+from models.common.boxes import as_boxes  # noqa: E402
 from models.data.cases import HeadPhoto, by_picture  # noqa: E402
 from models.data.datasets import read_gaze  # noqa: E402
 from models.design import ABLATIONS, Design  # noqa: E402

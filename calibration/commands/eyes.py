@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 log = logging.getLogger(__name__)
 

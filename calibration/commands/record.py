@@ -18,8 +18,8 @@ from calibration.commands.shared import (
     prepared_lab,
     rig_path,
 )
-from models.errors import GazelineError
-from models.terminal import describe
+from models.common.errors import GazelineError
+from models.common.terminal import describe
 from realtime.commands import options
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def record(
     from calibration.settings import HAT, STYLUS, default_settings, load_settings
     from calibration.simulator.score import save_truth
     from calibration.simulator.virtual_lab import exact_rig
-    from realtime.sockets import Access
+    from realtime.transport.sockets import Access
 
     folder, redo = subject_folder(out, subject), sorted(set(redo or ()))
     if folder.exists() and not resume:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 if TYPE_CHECKING:
     from calibration.lab import Lab
@@ -68,7 +68,7 @@ def prepared_lab(
 
     from calibration.lab import Lab
     from calibration.simulator.virtual_lab import VirtualLab
-    from realtime.display import why_no_display
+    from realtime.ui.display import why_no_display
 
     cause = why_no_display() if window else "--no-window was given"
     if faults and not simulate:

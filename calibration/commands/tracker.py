@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from calibration.commands.shared import Config, Faults, SerialPort, Simulate, stop_on_signals
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 if TYPE_CHECKING:
     from calibration.fastrak.records import Record

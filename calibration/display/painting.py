@@ -7,8 +7,8 @@ import numpy as np
 
 from calibration.display.scene import Gauge, Scene
 from calibration.settings import DisplaySettings
-from models.drawing import BLACK, PALETTE, WHITE, Colour, pixel
-from models.images import Image
+from models.common.drawing import BLACK, PALETTE, WHITE, Colour, pixel
+from models.common.images import Image
 
 PANEL, PREVIEW = (980, 560), (440, 352)
 GOOD, BAD, GREY, PAPER = PALETTE[2], PALETTE[5], (130, 130, 130), (36, 32, 30)

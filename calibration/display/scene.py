@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from models.images import Image
+from models.common.images import Image
 
 Point = tuple[float, ...]
 

@@ -9,7 +9,7 @@ import cv2
 from calibration.display.painting import PANEL, operator_view, subject_view
 from calibration.display.scene import Key, Scene, Shown
 from calibration.settings import DisplaySettings
-from realtime.window import open_first_window
+from realtime.ui.window import open_first_window
 
 SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
 ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}

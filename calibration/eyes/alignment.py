@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from models.common.images import Image, warp
 from models.eyes.face import Array
-from models.images import Image, warp
 
 FACE_PX, UPPER_FACE_PX = 256, 96
 STRIP = (30, 150)  # rows and columns

@@ -15,10 +15,10 @@ from calibration.eyes.folds import LEAST_TRAINED, spread
 from calibration.eyes.samples import Sample, evenly
 from calibration.eyes.scores import Scores, mean_of, scores_of
 from calibration.eyes.threads import in_threads
-from models.errors import GazelineError
+from models.common.errors import GazelineError
+from models.common.stored import Stored
 from models.eyes.face import Array
 from models.eyes.model import EyeModel
-from models.stored import Stored
 
 log = logging.getLogger(__name__)
 

@@ -16,12 +16,12 @@ from calibration.eyes.nearest import NearestHeads
 from calibration.eyes.samples import Sample
 from calibration.eyes.sheets import Tile, write_sheets
 from calibration.eyes.threads import WORKERS, in_threads
-from models.boxes import Floats, as_boxes
+from models.common.boxes import Floats, as_boxes
+from models.common.errors import GazelineError
+from models.common.images import Image, decoded, image_size
 from models.data.rows import blame
-from models.errors import GazelineError
 from models.eyes.face import Array, Face
 from models.eyes.landmarker import Landmarker
-from models.images import Image, decoded, image_size
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from models.common.files import written
 from models.data.rows import blame
 from models.eyes.face import PARTS, Array, Face
-from models.files import written
 from realtime.analysis.tables import append_rows, number_in, read_table, write_table, yes_or_no
 
 VERSION = 1

@@ -12,9 +12,9 @@ from calibration.eyes.folds import LEAST_TRAINED
 from calibration.eyes.samples import AXES
 from calibration.eyes.scores import scores_of
 from calibration.rig import ReadyRig
-from models.errors import GazelineError
+from models.common.errors import GazelineError
+from models.common.stored import keep_previous
 from models.eyes.model import EyeModel
-from models.stored import keep_previous
 
 log = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.boxes import Floats, areas
+from models.common.boxes import Floats, areas
+from models.common.images import Image
 from models.defaults import DETECTOR_SIZE
-from models.images import Image
 from models.inference.detector import HeadDetector
 
 GLANCE_SIZE = 192  # enough for a head at a desk, in a sixth of the time

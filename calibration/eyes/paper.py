@@ -16,7 +16,7 @@ from sklearn.utils import gen_batches
 from calibration.eyes.alignment import STRIP
 from calibration.eyes.faces import Case
 from calibration.eyes.folds import Split, spread, tuning_splits
-from models.boxes import Floats
+from models.common.boxes import Floats
 from models.eyes.face import Array
 
 Reduced = dict[str, Floats]  # by subspace

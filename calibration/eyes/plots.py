@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from calibration.eyes.experiments import OURS, Experiments, Predictions
 from calibration.eyes.folds import spread
 from calibration.eyes.scores import Scores
-from models.files import written
+from models.common.files import written
 
 NAMES = ("leave-one-out.png", "predictions.png", "cross-pose.png")
 ANGLES = ("yaw", "pitch")

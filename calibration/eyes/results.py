@@ -9,10 +9,10 @@ from calibration.eyes import paper, plots
 from calibration.eyes.experiments import GUESS, OURS, Experiments, Personal, names
 from calibration.eyes.faces import Cases
 from calibration.eyes.scores import Scores
-from models.errors import GazelineError
-from models.files import written
-from models.stored import Document, replace_text
-from models.terminal import aligned_lines
+from models.common.errors import GazelineError
+from models.common.files import written
+from models.common.stored import Document, replace_text
+from models.common.terminal import aligned_lines
 from realtime.analysis.tables import write_table
 
 RESULTS, PREDICTIONS = "results.json", "predictions.csv"

@@ -14,8 +14,8 @@ from calibration.recording.events import Started
 from calibration.recording.folder import HEADER, LABELS, Recording, runs_in
 from calibration.recording.journal import read_journal
 from calibration.rig import ReadyRig
+from models.common.errors import GazelineError
 from models.data.rows import blame
-from models.errors import GazelineError
 from models.eyes.model import Gives, Truth
 from realtime.analysis.tables import number_in, read_table, yes_or_no
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from calibration.eyes.alignment import FACE_PX, STRIP, aligned
 from calibration.eyes.samples import evenly
-from models.drawing import PALETTE, WHITE, draw_text, fitted, sheet
+from models.common.drawing import PALETTE, WHITE, draw_text, fitted, sheet
+from models.common.images import Image, read_image, write_image
 from models.eyes.face import Array
-from models.images import Image, read_image, write_image
 
 COLUMNS, PAGE, MOST_PAGES = 8, 48, 20
 MARK = (0, 255, 0)  # unlike any skin

@@ -8,7 +8,7 @@ import cv2
 from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 
-from models.terminal import track_long
+from models.common.terminal import track_long
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -11,7 +11,7 @@ from calibration.fastrak.parser import Parser
 from calibration.fastrak.records import BUTTON, NEWLINE, POSITION, QUATERNION, STATIONS, meaning_of
 from calibration.fastrak.stream import BITS_PER_BYTE, RATE_HZ, Format
 from calibration.settings import STYLUS, TrackerSettings
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 log = logging.getLogger(__name__)
 

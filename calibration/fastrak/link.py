@@ -6,7 +6,7 @@ import time
 from typing import NamedTuple
 
 from calibration.fastrak.stream import BITS_PER_BYTE
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 BAUD_RATES = (115200, 57600, 38400, 19200, 9600, 4800, 2400, 1200)
 PAUSE_S = 0.05  # the unit acknowledges nothing, and needs this long between commands

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 Units = Literal["cm", "in"]
 STATIONS = (1, 2, 3, 4)

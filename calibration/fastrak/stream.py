@@ -11,7 +11,7 @@ from typing import NamedTuple
 from calibration.fastrak.flips import Flip, FlipWatch
 from calibration.fastrak.parser import Found, Parser
 from calibration.fastrak.records import Layout, Record
-from models.stored import Stored
+from models.common.stored import Stored
 
 RATE_HZ = 120
 PERIOD_S = 1 / RATE_HZ

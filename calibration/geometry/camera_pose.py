@@ -11,7 +11,7 @@ from calibration.geometry.lens import Lens, board_points
 from calibration.geometry.rigid import Array, Motion, fit_motion, rms, vector
 from calibration.geometry.screen import rectangle
 from calibration.settings import Board
-from models.stored import Stored, Vector
+from models.common.stored import Stored, Vector
 
 
 class CameraPose(Stored):

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from calibration.geometry.rigid import Array
-from models.errors import GazelineError
-from models.images import Image, resize
-from models.stored import Stored
+from models.common.errors import GazelineError
+from models.common.images import Image, resize
+from models.common.stored import Stored
 
 CANDIDATES_S = np.arange(-0.05, 0.4, 0.0005)
 LEAST_CORRELATION = 0.8

@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from calibration.geometry.rigid import Array, Motion, fit_motion, rms, thinness_mm, unit, vector
 from calibration.settings import EyeSettings, Validity
-from models.errors import GazelineError
-from models.stored import Stored, Vector
+from models.common.errors import GazelineError
+from models.common.stored import Stored, Vector
 
 LEAST_SPREAD_MM = 40.0
 LEAST_FACE_MM = 25.0

@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from calibration.geometry.rigid import Array
 from calibration.settings import Board
-from models.errors import GazelineError
+from models.common.errors import GazelineError
+from models.common.images import Image
 from models.eyes.optics import Optics
-from models.images import Image
 
 LEAST_VIEWS = 5
 LEAST_TILT_DEG = 15.0  # between two views; parallel boards say nothing of the focal length

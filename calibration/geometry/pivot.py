@@ -4,8 +4,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from calibration.geometry.rigid import Array, rms, vector
-from models.errors import GazelineError
-from models.stored import Stored, Vector
+from models.common.errors import GazelineError
+from models.common.stored import Stored, Vector
 
 LEAST_SWING_DEG = 5.0  # RMS, in the direction that was swung least
 LEAST_SAMPLES = 20

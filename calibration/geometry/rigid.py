@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.spatial.transform import Rotation
 
-from models.stored import Vector
+from models.common.stored import Vector
 
 Array = NDArray[np.float64]
 

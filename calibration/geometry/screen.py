@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from calibration.geometry.rigid import Array, fit_motion, thinness_mm, vector
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from models.eyes.optics import Plane
 
 CORNERS = {"top left": (0, 0), "top right": (1, 0), "bottom right": (1, 1), "bottom left": (0, 1)}

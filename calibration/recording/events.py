@@ -10,7 +10,7 @@ from pydantic import Field
 from calibration.fastrak.stream import Format
 from calibration.geometry.head import Head
 from calibration.rig import ReadyRig
-from models.stored import Document, Stored
+from models.common.stored import Document, Stored
 
 
 class Started(Document):

@@ -13,12 +13,12 @@ from calibration.eyes.nearest import NearestHeads
 from calibration.recording.events import Frame
 from calibration.recording.journal import Appender
 from calibration.recording.labels import Label, as_csv
-from models.boxes import as_boxes
+from models.common.boxes import as_boxes
+from models.common.files import sha256_of
+from models.common.images import Image
 from models.eyes.model import EyeGaze
 from models.eyes.optics import apart_deg
 from models.eyes.reader import EyeReader
-from models.files import sha256_of
-from models.images import Image
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Self
 
 from calibration.settings import Settings, checked_name
-from models.errors import GazelineError
-from models.stored import Document
+from models.common.errors import GazelineError
+from models.common.stored import Document
 from realtime.video.address import printable
 
 HEADER, LABELS, SUMMARY, REPORT = "recording.json", "labels.csv", "summary.json", "report.html"

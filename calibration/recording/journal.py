@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from calibration.recording.events import Chunk, Event, Started
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from calibration.recording.progress import Progress
 from calibration.recording.recorder import Recorder, encoded
 from calibration.recording.session import Session
 from calibration.rig import ReadyRig
-from realtime.publisher import Publisher
-from realtime.sockets import Access
+from realtime.transport.publisher import Publisher
+from realtime.transport.sockets import Access
 from realtime.video.address import public_name
 
 log = logging.getLogger(__name__)

@@ -15,9 +15,9 @@ from calibration.recording.labeller import Labeller
 from calibration.recording.labels import Label, as_csv
 from calibration.recording.progress import Progress
 from calibration.settings import FrameSettings
-from models.images import Image
-from models.stored import write_through
-from realtime.publisher import Publisher
+from models.common.images import Image
+from models.common.stored import write_through
+from realtime.transport.publisher import Publisher
 from realtime.video.sources import Picture
 
 WRITERS = 4  # encoding and waiting for the disk both leave Python's lock free

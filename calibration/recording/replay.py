@@ -13,7 +13,7 @@ from calibration.recording.labeller import Labeller
 from calibration.recording.labels import Label
 from calibration.recording.progress import Progress
 from calibration.rig import ReadyRig
-from models.terminal import track
+from models.common.terminal import track
 
 
 @dataclass

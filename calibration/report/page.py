@@ -12,7 +12,7 @@ from calibration.recording.labels import REASONS, Label
 from calibration.report.budget import columns
 from calibration.report.summary import Summary
 from calibration.rig import STEPS, describe_step
-from models.drawing import PALETTE
+from models.common.drawing import PALETTE
 
 WIDTH, HEIGHT = 400, 260
 INKS = PALETTE[:3] + PALETTE[4:]  # its yellow is too faint on white

@@ -12,7 +12,7 @@ from calibration.recording.replay import Replay
 from calibration.report.budget import columns, error_budget
 from calibration.rig import ReadyRig
 from calibration.settings import Pose, Settings
-from models.stored import Document, Stored
+from models.common.stored import Document, Stored
 
 POOR_DEG = 1.0
 

@@ -12,9 +12,9 @@ from calibration.geometry.lens import Lens, find_corners, fit_lens
 from calibration.geometry.rigid import Array, rms
 from calibration.lab import Lab
 from calibration.settings import Board
-from models.errors import GazelineError
-from models.images import photos_in, read_image
-from models.terminal import track
+from models.common.errors import GazelineError
+from models.common.images import photos_in, read_image
+from models.common.terminal import track
 
 log = logging.getLogger(__name__)
 

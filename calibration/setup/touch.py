@@ -12,7 +12,7 @@ from calibration.geometry.pivot import Stylus
 from calibration.geometry.rigid import Array, rms
 from calibration.lab import Lab
 from calibration.settings import HAT, STYLUS
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 T = TypeVar("T")
 

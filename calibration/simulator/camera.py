@@ -13,7 +13,7 @@ from calibration.simulator import room
 from calibration.simulator.people import People, Truth
 from calibration.simulator.portrait import FINE, Portrait
 from calibration.simulator.space import Matrix
-from models.images import Image
+from models.common.images import Image
 from realtime.settings import CameraSettings
 from realtime.video.sources import Picture
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 LASTS_S = {
     "bytes": 1.0,  # runs of bytes go missing

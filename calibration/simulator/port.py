@@ -10,7 +10,7 @@ from collections import deque
 from contextlib import suppress
 
 from calibration.simulator.unit import Unit
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 if sys.platform != "win32":
     import termios

@@ -10,7 +10,7 @@ import numpy as np
 
 from calibration.simulator import room
 from calibration.simulator.space import Matrix
-from models.images import Image
+from models.common.images import Image
 
 FINE = 16  # OpenCV draws to a sixteenth of a pixel with shift=4
 EYEBALL_MM, IRIS_MM, HALF_SPAN_MM = 12.0, 5.9, 31.0

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from models.commands import shared
+from models.common.errors import GazelineError
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
-from models.errors import GazelineError
 
 app = typer.Typer(help="Score a model on a labelled data set.", no_args_is_help=True)
 

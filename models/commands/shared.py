@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from models.catalogue import Device
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 if TYPE_CHECKING:
     from models.inference.session import Session
@@ -71,7 +71,7 @@ def print_scores(rows: Mapping[str, Mapping[str, Any]], caption: str) -> None:
 
 def print_measures(name: str, scores: Mapping[str, Any], caption: str) -> None:
     """One result with many measures, a line for each."""
-    from models.terminal import aligned_lines
+    from models.common.terminal import aligned_lines
 
     keys = [key for key in HEADINGS if scores.get(key) is not None]
     rows = [(HEADINGS[key], *_cell(scores, key).split()) for key in keys]

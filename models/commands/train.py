@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from models.commands import shared
+from models.common.errors import GazelineError
 from models.design import Ablation, Design, Network
-from models.errors import GazelineError
 
 if TYPE_CHECKING:
     from models.data.cases import GazeCase, HeadPhoto

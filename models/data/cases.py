@@ -11,11 +11,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from models.boxes import Floats, areas
+from models.common.boxes import Floats, areas
+from models.common.errors import GazelineError
+from models.common.files import sha256_of
+from models.common.images import Image, decoded, image_size, read_image
 from models.cues import Kind
-from models.errors import GazelineError
-from models.files import sha256_of
-from models.images import Image, decoded, image_size, read_image
 
 Window = tuple[int, int, int, int]
 

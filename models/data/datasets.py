@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from models.boxes import as_boxes
+from models.common.boxes import as_boxes
+from models.common.errors import GazelineError
+from models.common.text import text_of
 from models.data import native, published
 from models.data.cases import GazeCase, HeadPhoto, by_picture, photo_id
 from models.data.rows import json_rows
-from models.errors import GazelineError
-from models.text import text_of
 
 Label = TypeVar("Label", GazeCase, HeadPhoto)
 

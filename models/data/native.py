@@ -9,11 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
-from models.boxes import Floats, as_boxes, centres
+from models.common.boxes import Floats, as_boxes, centres
+from models.common.images import PHOTO_SUFFIXES
 from models.cues import Kind
 from models.data.cases import GazeCase, HeadPhoto, checked_heads, existing_photo
 from models.data.rows import blame, json_rows
-from models.images import PHOTO_SUFFIXES
 
 # Some slack, as labellers' boxes overhang the edge; pixels given by mistake are far beyond it.
 _Fraction = Annotated[float, Field(ge=-0.5, le=1.5)]

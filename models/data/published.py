@@ -9,11 +9,11 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from models.boxes import Floats, as_boxes, centres
+from models.common.boxes import Floats, as_boxes, centres
+from models.common.errors import GazelineError
+from models.common.images import image_size
 from models.data.cases import GazeCase, HeadPhoto, checked_heads, existing_photo
 from models.data.rows import blame, numbers, table_rows
-from models.errors import GazelineError
-from models.images import image_size
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from models.errors import GazelineError
-from models.text import text_of
+from models.common.errors import GazelineError
+from models.common.text import text_of
 
 
 @contextmanager

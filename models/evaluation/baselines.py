@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from models.boxes import Floats, as_boxes, centres
+from models.common.boxes import Floats, as_boxes, centres
+from models.common.errors import GazelineError
+from models.common.images import Image
 from models.data.cases import GazeCase, size_of
-from models.errors import GazelineError
 from models.evaluation.gaze import Outcome, errors_of
-from models.images import Image
 from models.inference.gaze import Estimates
 from models.inference.heatmaps import cell_centres
 

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from models.common.errors import GazelineError
 from models.data.cases import GazeCase
 from models.design import ABLATIONS, Design, Network
-from models.errors import GazelineError
 from models.evaluation import baselines
 from models.evaluation.gaze import Outcome, run_cases
 from models.evaluation.svm import Features, GridSvm

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 from models.data.cases import GazeCase, size_of
 
 TRIES = 4000

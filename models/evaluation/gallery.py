@@ -5,11 +5,20 @@ from pathlib import Path
 
 import cv2
 
+from models.common.drawing import (
+    PALETTE,
+    draw_head,
+    draw_sight,
+    draw_text,
+    fitted,
+    pixel,
+    sheet,
+    tint,
+)
+from models.common.images import Image, write_image
 from models.data.cases import photo_of
-from models.drawing import PALETTE, draw_head, draw_sight, draw_text, fitted, pixel, sheet, tint
 from models.evaluation.gaze import Outcome
 from models.evaluation.heads import Finding
-from models.images import Image, write_image
 from models.inference.gaze import Estimator
 
 COUNT, COLUMNS, TILE = 20, 5, (320, 260)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from models.boxes import Floats, as_boxes
+from models.common.boxes import Floats, as_boxes
+from models.common.terminal import track
 from models.data.cases import GazeCase, by_picture, photo_of
 from models.evaluation import metrics
 from models.inference.detector import HeadDetector
 from models.inference.gaze import Estimator
 from models.inference.heatmaps import highest_cell
-from models.terminal import track
 
 MEANS = (
     *("auc", "dist", "min_dist", "angle_deg"),

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from models.common.terminal import track
 from models.data.cases import HeadPhoto, photo_of
 from models.evaluation import metrics
 from models.inference.detector import HeadDetector, Heads
-from models.terminal import track
 
 
 @dataclass(frozen=True, eq=False)

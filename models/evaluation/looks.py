@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.boxes import Floats, iou
+from models.common.boxes import Floats, iou
+from models.common.terminal import track
 from models.cues import KINDS
 from models.data.cases import GazeCase, by_picture, photo_of
 from models.evaluation import metrics
 from models.follower import GazeFollower
 from models.targets import CALLS, likeliest
-from models.terminal import track
 
 SAME_TARGET_IOU = 0.3
 NOT_FOUND, ANOTHER = "not_found", "another person"

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from models.boxes import Floats, iou
+from models.common.boxes import Floats, iou
 
 VIDEO_SIDE, VIDEO_REACH = 64, 9
 MATCH_IOU = 0.5

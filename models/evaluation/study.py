@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from models.boxes import Floats
+from models.common.boxes import Floats
+from models.common.errors import GazelineError
 from models.data.cases import GazeCase
 from models.data.rows import blame
-from models.errors import GazelineError
 from models.evaluation.looks import Answer, Sighting, answer
 
 HEAD = ("head_x1", "head_y1", "head_x2", "head_y2")

@@ -7,17 +7,17 @@ import torch
 from scipy.special import softmax
 from sklearn.linear_model import SGDClassifier
 
-from models.boxes import Floats, as_boxes
+from models.common.boxes import Floats, as_boxes
+from models.common.errors import GazelineError
+from models.common.images import Image, resize
+from models.common.terminal import track
 from models.data.cases import GazeCase, by_picture, photo_of
-from models.errors import GazelineError
 from models.evaluation.baselines import POSITION_CELLS, estimates, position_cells
 from models.grids import HEATMAP_SIDE, Grids
-from models.images import Image, resize
 from models.inference.crops import head_crops
 from models.inference.gaze import Estimates
 from models.inference.heatmaps import likely_points
 from models.networks.backbones import MobileNet
-from models.terminal import track
 
 SIDE = 128
 MARGIN_SHARPNESS = 5  # turns the classifiers' margins into shares of the heatmap

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from models.boxes import Box, Floats
 from models.catalogue import find_model
-from models.errors import GazelineError
+from models.common.boxes import Box, Floats
+from models.common.errors import GazelineError
+from models.common.files import sha256_of
+from models.common.images import Image, warp
 from models.eyes.face import PARTS, Array, Face
 from models.eyes.pupil import dark_shift
-from models.files import sha256_of
-from models.images import Image, warp
 from models.mediapipe_tasks import Task, require_mediapipe
 
 VARIABLE = "GAZELINE_FACE_LANDMARKER"

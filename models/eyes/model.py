@@ -6,9 +6,9 @@ from typing import ClassVar, Literal, NamedTuple, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from models.common.stored import Document, Stored
 from models.eyes.face import CUES, Array, Face, Flaw
 from models.eyes.optics import Optics, Plane, yaw_pitch_deg
-from models.stored import Document, Stored
 
 Pair = tuple[float, float]
 Gives = Literal["angles", "screen"]

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import PositiveFloat, PositiveInt
 
+from models.common.stored import Stored, Vector
 from models.eyes.face import Array
-from models.stored import Stored, Vector
 
 
 def yaw_pitch_deg(direction: Array) -> tuple[float, float]:

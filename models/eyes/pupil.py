@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from models.common.images import Image, warp
 from models.eyes.face import Face
-from models.images import Image, warp
 
 SPAN_PX, SIDE_PX = 100, 41  # a patch has a face's span of that many pixels
 REACH_PX, BLUR_PX = 7, 1.5

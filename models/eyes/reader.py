@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.boxes import Floats, as_boxes, centres, sizes
-from models.errors import GazelineError
+from models.common.boxes import Floats, as_boxes, centres, sizes
+from models.common.errors import GazelineError
+from models.common.images import Image
 from models.eyes.face import LEAST_SPAN_PX, Face, Flaw
 from models.eyes.landmarker import Landmarker
 from models.eyes.lids import Lids
 from models.eyes.model import EyeGaze, EyeModel
-from models.images import Image
 
 log = logging.getLogger(__name__)
 

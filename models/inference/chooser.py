@@ -12,8 +12,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from models.boxes import Floats
 from models.catalogue import find_model
+from models.common.boxes import Floats
 from models.cues import directions
 from models.design import Design
 from models.inference.contracts import Inputs

@@ -6,8 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from models.boxes import Floats
-from models.images import Image
+from models.common.boxes import Floats
+from models.common.images import Image
 
 Inputs = dict[str, np.ndarray]
 Results = Sequence[np.ndarray]

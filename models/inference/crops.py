@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.boxes import Floats, areas, centres
-from models.images import Image, warp
+from models.common.boxes import Floats, areas, centres
+from models.common.images import Image, warp
 
 
 class Framing(NamedTuple):

@@ -2,7 +2,7 @@
 
 Gazeline's own graphs take `image` [1, height, width, 3] as BGR bytes, with sides that are multiples
 of 32. They give `boxes` [cells, 4] in pixels and `scores` [cells]. Other contracts are in
-`models.published`.
+`models.inference.adapters`.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,10 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.boxes import Floats, areas, as_boxes, intersections, iou
 from models.catalogue import Device, find_model
+from models.common.boxes import Floats, areas, as_boxes, intersections, iou
+from models.common.images import Image, resize
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
-from models.images import Image, resize
+from models.inference.adapters import faces
+from models.inference.adapters.deim import Deim
 from models.inference.contracts import (
     HeadContract,
     Inputs,
@@ -27,8 +29,6 @@ from models.inference.contracts import (
 from models.inference.mirror import leans_left, mirror_boxes, mirror_image
 from models.inference.session import Session
 from models.mediapipe_tasks import require_mediapipe
-from models.published import faces
-from models.published.deim import Deim
 
 LONGEST_SIDE = 2048
 STRIDE = 32

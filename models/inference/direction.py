@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from models.boxes import Floats
 from models.catalogue import Device, find_model
+from models.common.boxes import Floats
+from models.common.images import Image
 from models.cues import MIRROR, directions
-from models.images import Image
 from models.inference.contracts import Inputs, Rehearsal, Results, rehearsal_photos
 from models.inference.crops import TIGHT, head_crops
 from models.inference.gaze import REHEARSED_HEADS

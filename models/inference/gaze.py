@@ -5,7 +5,7 @@ the saliency of further scenes from an earlier run. For each of n heads they tak
 side, 3], `heads` [n, 4] in fractions, `aspect` [n], its picture's width over height, and `owners`
 [n], its place among the m + k scenes. They give `heatmap` [n, rows, columns], `in_frame` [n], and
 the two pathways' maps, `mask` [n, channels, ...] and `saliency` [m, channels, ...]. Other contracts
-are in `models.published`.
+are in `models.inference.adapters`.
 """
 
 from collections.abc import Sequence
@@ -15,17 +15,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from models.boxes import Floats, as_boxes
 from models.catalogue import Device, find_model
+from models.common.boxes import Floats, as_boxes
+from models.common.errors import GazelineError
+from models.common.images import Image, resize
 from models.design import Design
-from models.errors import GazelineError
-from models.images import Image, resize
+from models.inference.adapters.gazelle import Gazelle
 from models.inference.contracts import GazeContract, Inputs, Rehearsal, Results, rehearsal_photos
 from models.inference.crops import head_crops
 from models.inference.heatmaps import likely_points
 from models.inference.mirror import mirror_boxes, mirror_image
 from models.inference.session import Session, wants_gpu
-from models.published.gazelle import Gazelle
 
 HEADS_PER_RUN = 32
 GPU_BATCHES = (1, 2, 4, 8)  # each has an engine of its own
@@ -168,7 +168,7 @@ def contract_of(session: Session, threads: int = 0) -> GazeContract:
         return OwnGaze(session)
     if Gazelle.suits(session):
         return Gazelle(session)
-    from models.published import page  # here, as Pillow is slow to import
+    from models.inference.adapters import page  # here, as Pillow is slow to import
 
     if session.info.get("kind") == page.KIND:
         return page.Page(threads)

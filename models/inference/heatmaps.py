@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 
 LIKELY = 0.3  # a cell is likely if it reaches this share of the highest
 ITERATIONS = 6

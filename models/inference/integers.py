@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 
 OPERATOR, DOMAIN = "DynamicQuantizeMatMul", "com.microsoft"
 LEVELS, SCALES = ".levels", ".scales"

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from models.boxes import Floats
-from models.images import Image
+from models.common.boxes import Floats
+from models.common.images import Image
 
 STEP = 16
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from models.catalogue import DEVICES, Device, Kind, ModelFile
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from models.inference.contracts import Rehearsal
 from models.inference.gpu import driver
 from models.inference.gpu.driver import GPU_REMEDY, why_no_gpu

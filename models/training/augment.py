@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from models.boxes import Floats, centres, sizes
-from models.images import Image
+from models.common.boxes import Floats, centres, sizes
+from models.common.images import Image
 
 Matrix = NDArray[np.float64]
 

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.boxes import Floats, as_boxes, iou
+from models.common.boxes import Floats, as_boxes, iou
+from models.common.terminal import track
 from models.cues import KINDS, Kind
 from models.data.cases import GazeCase, by_picture, photo_of
 from models.evaluation.looks import SAME_TARGET_IOU
@@ -20,7 +21,6 @@ from models.inference.contracts import Inputs
 from models.looks import company_of
 from models.networks.chooser import INPUTS, ChooserNet
 from models.networks.readouts import LABEL_SPREAD, blobs
-from models.terminal import track
 from models.training.direction import GUESS_WEIGHT
 from models.training.loop import Batch
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.boxes import Floats, areas, as_boxes, centres, sizes
+from models.common.boxes import Floats, areas, as_boxes, centres, sizes
+from models.common.images import Image, resize, warp
 from models.data.cases import HeadPhoto, photo_of
-from models.images import Image, resize, warp
 from models.networks.detector import DetectorNet
 from models.training.augment import degrade, log_uniform, move_heads, placement
 from models.training.loop import Batch

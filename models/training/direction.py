@@ -10,14 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from models.boxes import Floats, centres
+from models.common.boxes import Floats, centres
+from models.common.images import decoded, warp
+from models.common.terminal import track
 from models.cues import INTO_LENS, KINDS
 from models.data.cases import GazeCase, by_picture, photo_of
 from models.evaluation.metrics import angle_deg
-from models.images import decoded, warp
 from models.inference.crops import TIGHT, head_crops
 from models.networks.direction import SIDE, DirectionNet
-from models.terminal import track
 from models.training.augment import degrade, placement
 from models.training.loop import Batch
 

@@ -18,11 +18,11 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from models.catalogue import Backbone, Kind, ModelFile, find_model
+from models.common.errors import GazelineError
+from models.common.files import written
+from models.common.images import resize
 from models.cues import CUES
 from models.design import Design
-from models.errors import GazelineError
-from models.files import written
-from models.images import resize
 from models.inference import integers
 from models.inference.chooser import SIDE
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session

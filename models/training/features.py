@@ -10,12 +10,12 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from models.common.files import written
+from models.common.images import Image, resize
+from models.common.terminal import track
 from models.data.cases import GazeCase, by_picture, photo_of, picture_key
-from models.files import written
-from models.images import Image, resize
 from models.inference.crops import head_crops
 from models.networks.gaze import GazeNet
-from models.terminal import track
 from models.training.loop import best_device, has_bfloat16
 
 Features = NDArray[np.float16]

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from models.boxes import Floats, areas, as_boxes, centres, sizes
+from models.common.boxes import Floats, areas, as_boxes, centres, sizes
+from models.common.images import resize, warp
 from models.data.cases import GazeCase, photo_of, size_of
-from models.images import resize, warp
 from models.inference.crops import crop_matrix, head_crops
 from models.training.augment import degrade, move_heads, move_points
 from models.training.features import FeatureCache

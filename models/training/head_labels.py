@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from models.boxes import areas, as_boxes
 from models.catalogue import ModelFile
+from models.common.boxes import areas, as_boxes
+from models.common.errors import GazelineError
+from models.common.images import read_image
+from models.common.terminal import track
 from models.data.cases import HeadPhoto
-from models.errors import GazelineError
-from models.images import read_image
 from models.inference.session import Session
-from models.terminal import track
 
 INPUT, HEAD_CLASS, GRID = "input_bgr", 7, (640, 480, 640, 480)
 

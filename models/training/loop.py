@@ -14,9 +14,9 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 
-from models.errors import GazelineError
-from models.files import written
-from models.terminal import track
+from models.common.errors import GazelineError
+from models.common.files import written
+from models.common.terminal import track
 
 log = logging.getLogger(__name__)
 

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 
 from models.catalogue import Kind, find_model
+from models.common.errors import GazelineError
+from models.common.files import sha256_of
 from models.data.cases import GazeCase, HeadPhoto, by_picture, photo_id
 from models.data.datasets import Label
 from models.data.native import write_labels
 from models.design import Design
-from models.errors import GazelineError
-from models.files import sha256_of
 from models.follower import GazeFollower
 from models.inference.detector import HeadDetector
 from models.networks.chooser import ChooserNet

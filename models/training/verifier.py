@@ -9,14 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from models.boxes import Floats, iou
+from models.common.boxes import Floats, iou
+from models.common.images import Image
+from models.common.terminal import track
 from models.data.cases import HeadPhoto, photo_of
 from models.evaluation.metrics import MATCH_IOU
-from models.images import Image
 from models.inference.crops import TIGHT, head_crops
 from models.inference.detector import BEYOND_DOUBT, HeadDetector
 from models.networks.direction import SIDE, DirectionNet
-from models.terminal import track
 from models.training.loop import Batch, best_device, mixed_precision
 
 LEAST_SCORE = 0.2

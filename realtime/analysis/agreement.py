@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from models.common.errors import GazelineError
 from models.data.rows import blame
-from models.errors import GazelineError
 from realtime.analysis.elan import Annotation, read_elan
 from realtime.analysis.outputs import Outputs
 from realtime.analysis.tables import SPAN_ALIASES, read_table, span_of

@@ -13,7 +13,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from models.inference.runtime import usable_cores
 from realtime.analysis.inputs import Input, earlier_results, find_inputs
 from realtime.analysis.job import SUMMARY, SUMMARY_COLUMNS, Job, follower_for, identity, run_job

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from models.boxes import centres
-from models.errors import GazelineError
+from models.common.boxes import centres
+from models.common.errors import GazelineError
+from models.common.images import image_size, read_image
 from models.follower import GazeFollower
-from models.images import image_size, read_image
 from realtime.analysis.store import Seen
 from realtime.people.sightings import Sightings
 from realtime.people.watcher import Watcher

@@ -9,8 +9,8 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from models.errors import GazelineError
-from models.images import PHOTO_SUFFIXES
+from models.common.errors import GazelineError
+from models.common.images import PHOTO_SUFFIXES
 from realtime.analysis.outputs import RESULT, read_record
 
 log = logging.getLogger(__name__)

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import av
 
 from models.catalogue import is_catalogued
-from models.errors import GazelineError
-from models.files import sha256_of
+from models.common.errors import GazelineError
+from models.common.files import sha256_of
+from models.common.terminal import describe
 from models.follower import GazeFollower
-from models.terminal import describe
 from realtime.analysis import names, store
 from realtime.analysis.elan import Annotation, write_elan
 from realtime.analysis.inference import see_photo, see_video

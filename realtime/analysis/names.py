@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from realtime.analysis.store import Chunk
 from realtime.attention.regions import Name
 from realtime.people.sightings import Sightings

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from models.errors import GazelineError
-from models.files import sha256_of, unused_name, written
+from models.common.errors import GazelineError
+from models.common.files import sha256_of, unused_name, written
 
 log = logging.getLogger(__name__)
 

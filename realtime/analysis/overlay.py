@@ -10,20 +10,20 @@ import av
 import cv2
 import numpy as np
 
-from models.boxes import Floats, as_boxes, centres, sizes
-from models.drawing import colour_of, draw_people, draw_text, pixel
-from models.images import Image, read_image, resize, write_image
+from models.common.boxes import Floats, as_boxes, centres, sizes
+from models.common.drawing import colour_of, draw_people, draw_text, pixel
+from models.common.images import Image, read_image, resize, write_image
 from models.looks import Gaze
 from realtime.analysis import store
 from realtime.analysis.inference import ahead, timed
 from realtime.analysis.inputs import Input
 from realtime.analysis.names import Names
-from realtime.attention.editor import draw_regions
 from realtime.attention.regions import Regions
 from realtime.attention.targets import choose_targets
 from realtime.settings import Settings
+from realtime.transport.wire import Target
+from realtime.ui.region_editor import draw_regions
 from realtime.video.decoder import Video
-from realtime.wire import Target
 
 TIME_BASE = Fraction(1, 90000)
 BLUR_HOLD_S, BLUR_SIZES, BLUR_CELLS = 2.0, 1.5, 4

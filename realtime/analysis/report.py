@@ -11,7 +11,7 @@ import cv2
 import jinja2
 import numpy as np
 
-from models.drawing import PALETTE
+from models.common.drawing import PALETTE
 from realtime.analysis.scoring import LookRow, Score
 from realtime.analysis.summary import SummaryRow
 from realtime.attention.regions import Regions

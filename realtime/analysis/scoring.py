@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.boxes import Floats, centres
+from models.common.boxes import Floats, centres
 from realtime.analysis.store import Chunk
 from realtime.analysis.tables import as_text, table_writer
 from realtime.analysis.trials import Trial
@@ -16,7 +16,7 @@ from realtime.attention.events import Aim, Event, Events
 from realtime.attention.regions import Regions
 from realtime.attention.targets import choose_targets
 from realtime.settings import Settings
-from realtime.wire import Target
+from realtime.transport.wire import Target
 
 FRAME_COLUMNS = (
     *("frame", "time_s", "person", "head_x1", "head_y1", "head_x2", "head_y2"),

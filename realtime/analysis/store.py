@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from models.errors import GazelineError
-from models.files import written
+from models.common.errors import GazelineError
+from models.common.files import written
 from realtime.people.sightings import Sightings
-from realtime.wire import from_levels, to_levels
+from realtime.transport.wire import from_levels, to_levels
 
 VERSION = 2
 NAME, INFO = "sightings.zip", "info.json"

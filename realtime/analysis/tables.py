@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from models.common.errors import GazelineError
+from models.common.files import written
+from models.common.text import text_of
 from models.data.rows import separator_of, table_rows
-from models.errors import GazelineError
-from models.files import written
-from models.text import text_of
 
 FORMULA = ("=", "+", "-", "@")
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
+from models.common.errors import GazelineError
 from models.data.rows import blame
-from models.errors import GazelineError
 from realtime.analysis.tables import SPAN_ALIASES, read_table, span_of
 
 log = logging.getLogger(__name__)

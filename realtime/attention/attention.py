@@ -7,7 +7,7 @@ from realtime.attention.regions import Regions, read_regions
 from realtime.attention.targets import choose_targets
 from realtime.people.sightings import Sightings
 from realtime.settings import Settings
-from realtime.wire import CurrentLook, Person
+from realtime.transport.wire import CurrentLook, Person
 
 
 class Attention:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from realtime.settings import AttentionSettings
-from realtime.wire import Target
+from realtime.transport.wire import Target
 
 SLACK_S = 1e-4  # so that five frames of 40 ms make 0.2 s, whatever the rounding
 Aim = tuple[str, str | None]  # a target's kind and name

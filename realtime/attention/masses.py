@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from models.boxes import Floats, centres, sizes
+from models.common.boxes import Floats, centres, sizes
 from realtime.attention.regions import MOST_REGIONS, Regions
 from realtime.people.sightings import Sightings
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from models.errors import GazelineError
-from models.files import written
-from models.text import text_of
+from models.common.errors import GazelineError
+from models.common.files import written
+from models.common.text import text_of
 from realtime.settings import Section, read_toml, validated
 
 MOST_REGIONS, MOST_CORNERS, LONGEST_NAME = 200, 500, 100

@@ -12,7 +12,7 @@ from realtime.attention.masses import leaders, on_heads, on_regions
 from realtime.attention.regions import Regions
 from realtime.people.sightings import Sightings
 from realtime.settings import AttentionSettings
-from realtime.wire import Target
+from realtime.transport.wire import Target
 
 UNSURE = Target("unsure", None, 0.0)
 # The thresholds by which stores of version 1 were scored, and still are.

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from realtime.commands import options
 
 log = logging.getLogger(__name__)
@@ -36,9 +36,9 @@ def listen(
     keys: options.Keys = None,
 ) -> None:
     """Print the stream as JSON lines."""
-    from realtime import wire
     from realtime.client import messages
-    from realtime.recording import read_recording
+    from realtime.transport import wire
+    from realtime.transport.recording import read_recording
 
     address, topics = address or wire.DEFAULT_ADDRESS, topic or ("gaze", "event", "status")
     if unknown := set(topics) - set(wire.TOPICS):
@@ -72,8 +72,8 @@ def replay(
 ) -> None:
     """Publish a recorded stream again, from when the first subscriber connects."""
     from realtime import recording as recordings
-    from realtime.sockets import Access
-    from realtime.wire import DEFAULT_ADDRESS
+    from realtime.transport.sockets import Access
+    from realtime.transport.wire import DEFAULT_ADDRESS
 
     recordings.replay(recording, bind or DEFAULT_ADDRESS, Access(keys, bool(open)), speed)
 
@@ -83,7 +83,7 @@ def keys(
     clients: Annotated[list[str], typer.Argument(help="A name for each new client.")],
 ) -> None:
     """Make keys for serving other machines, and print the folder to move to each client."""
-    from realtime.keys import make_client, make_server
+    from realtime.transport.keys import make_client, make_server
 
     with _one_line_errors():
         make_server(folder)
@@ -93,7 +93,7 @@ def keys(
 
 @contextmanager
 def _one_line_errors() -> Iterator[None]:
-    from realtime.wire import StreamError
+    from realtime.transport.wire import StreamError
 
     try:
         yield

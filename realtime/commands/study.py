@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from realtime.commands import options
 
 if TYPE_CHECKING:
@@ -72,12 +72,12 @@ def regions(
     at: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="The moment to show.")] = 0,
 ) -> None:
     """Draw regions with the mouse, on a photo or a frame of a video."""
-    from models.drawing import fitted
-    from models.images import PHOTO_SUFFIXES, read_image
+    from models.common.drawing import fitted
+    from models.common.images import PHOTO_SUFFIXES, read_image
     from realtime.attention.regions import read_regions, save_changes
-    from realtime.display import why_no_display
+    from realtime.ui.display import why_no_display
+    from realtime.ui.window import LARGEST, Window
     from realtime.video.sources import open_source
-    from realtime.window import LARGEST, Window
 
     if cause := why_no_display():
         raise GazelineError(f"Regions cannot be drawn, as {cause}. They can be typed in {file}.")

@@ -6,22 +6,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
+from models.common.files import unused_name
+from models.common.terminal import describe
 from models.eyes.model import EyeGaze
-from models.files import unused_name
-from models.terminal import describe
 from realtime.attention.attention import Attention
 from realtime.attention.events import Event
 from realtime.attention.regions import Changes, as_fields, read_regions, save_changes, seen_by
-from realtime.control import ControlServer
 from realtime.live.ring import Ticket
-from realtime.lsl import Outlets
 from realtime.people.sightings import Sightings
-from realtime.publisher import Publisher
-from realtime.recording import Recorder
 from realtime.settings import Settings
-from realtime.sockets import Access
-from realtime.wire import Person
+from realtime.transport.control import ControlServer
+from realtime.transport.lsl import Outlets
+from realtime.transport.publisher import Publisher
+from realtime.transport.recording import Recorder
+from realtime.transport.sockets import Access
+from realtime.transport.wire import Person
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from itertools import chain
 from multiprocessing.connection import Connection
 
-from models.images import Image, resize
+from models.common.images import Image, resize
 from realtime.live.messages import Ended, Opened
 from realtime.live.ring import Ring, Ticket
 from realtime.settings import Settings

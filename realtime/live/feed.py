@@ -4,15 +4,15 @@ import logging
 import math
 import time
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from realtime.attention.regions import Regions
 from realtime.live.messages import Ended, Opened, Scene, Shown
 from realtime.live.meter import Meter
 from realtime.live.ring import Ring, Ticket
 from realtime.live.worker import Deaths, Died, Failed, Worker
 from realtime.settings import Settings
+from realtime.transport.wire import Person
 from realtime.video.address import printable
-from realtime.wire import Person
 
 log = logging.getLogger(__name__)
 

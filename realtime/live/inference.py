@@ -6,8 +6,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from models import activity
+from models.common.files import sha256_of
 from models.eyes.reader import EyeReader
-from models.files import sha256_of
 from realtime.live.messages import Building, Loaded, Result
 from realtime.live.ring import Ring, Ticket
 from realtime.people.watcher import Watcher, load_follower, look_together, warm_up

@@ -6,7 +6,7 @@ from models.eyes.model import EyeGaze
 from realtime.attention.regions import Changes, Regions
 from realtime.live.ring import Ticket
 from realtime.people.sightings import Sightings
-from realtime.wire import Person
+from realtime.transport.wire import Person
 
 
 class Opened(NamedTuple):

@@ -12,15 +12,15 @@ from contextlib import ExitStack, closing
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from models.eyes.model import EyeModel
 from realtime.attention.regions import seen_by
-from realtime.display import why_no_display
 from realtime.live.broadcast import Broadcast
 from realtime.live.feed import Feed
 from realtime.live.messages import Building, Drawn, Loaded, Result
 from realtime.live.worker import Deaths, Died, Failed, Worker
 from realtime.settings import Settings
+from realtime.ui.display import why_no_display
 
 log = logging.getLogger(__name__)
 

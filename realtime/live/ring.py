@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from realtime.settings import USUAL_PIXELS
 
 SLOTS = 4

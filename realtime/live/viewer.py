@@ -4,11 +4,11 @@ import os
 import sys
 from multiprocessing.connection import Connection
 
-from models.drawing import draw_people, fitted
+from models.common.drawing import draw_people, fitted
 from realtime.live.eye_overlay import draw_eyes
 from realtime.live.messages import Drawn, Ended, Scene, Shown
 from realtime.live.ring import Ring
-from realtime.window import LARGEST, Window
+from realtime.ui.window import LARGEST, Window
 
 EVENTS_S = 0.05
 

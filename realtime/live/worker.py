@@ -13,8 +13,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
-from models.errors import GazelineError
-from models.terminal import describe, start_logging
+from models.common.errors import GazelineError
+from models.common.terminal import describe, start_logging
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from models.boxes import Floats, areas
-from models.images import Image
+from models.common.boxes import Floats, areas
+from models.common.images import Image
 from models.inference.crops import WIDE, head_crops
 from models.inference.detector import Heads
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from models.boxes import Floats
-from models.images import Image
+from models.common.boxes import Floats
+from models.common.images import Image
 from models.inference.crops import TIGHT, head_crops
 from models.inference.direction import DirectionModel
 from realtime.people.smoothing import steadied_cues

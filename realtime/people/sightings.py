@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 from models.looks import Gaze, Looks, gazes_of
 
 WATCHED = 2  # the second is for a head that is found twice, and whose ids are then merged

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.boxes import Floats
+from models.common.boxes import Floats
 from models.cues import directions
 
 # The share of a heatmap's mass that moves: noise up to the first, a shift of gaze from the second.

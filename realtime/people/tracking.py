@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from models.boxes import Floats, areas, centres, iou, sizes
-from models.images import Image
+from models.common.boxes import Floats, areas, centres, iou, sizes
+from models.common.images import Image
 
 WEAK = 0.6  # a known head is followed down to this share of the threshold
 NEW_MARGIN = 0.1  # a video gives a toy many chances to pass for a head, so a new one needs more

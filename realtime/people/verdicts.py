@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.boxes import Floats, as_boxes, iou
-from models.images import Image
+from models.common.boxes import Floats, as_boxes, iou
+from models.common.images import Image
 from models.inference.detector import Verifier
 
 SAME_PLACE_IOU = 0.5

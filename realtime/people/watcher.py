@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.boxes import Floats, as_boxes
+from models.common.boxes import Floats, as_boxes
+from models.common.images import Image
 from models.follower import GazeFollower
-from models.images import Image
 from models.inference.chooser import Evidence
 from models.inference.detector import VERIFIER_WEIGHT, Heads
 from models.inference.gaze import Scenery, View

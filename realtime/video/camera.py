@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from realtime.settings import CameraSettings
 from realtime.video.sources import Picture
 

@@ -10,8 +10,8 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from models.errors import GazelineError
-from models.images import Image
+from models.common.errors import GazelineError
+from models.common.images import Image
 from realtime.video.address import SCHEMES, kind_of, printable
 from realtime.video.sources import Picture
 

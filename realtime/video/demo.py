@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from skimage import data
 
-from models.images import warp
+from models.common.images import warp
 from realtime.video.sources import Picture
 
 FPS, SECONDS = 30, 6

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
-from models.images import Image
+from models.common.images import Image
 from realtime.settings import CameraSettings
 from realtime.video.address import kind_of
 

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from calibration.cli import app
 from calibration.rig import Rig
 from calibration.settings import Protocol, load_settings
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 
 def run(*arguments):

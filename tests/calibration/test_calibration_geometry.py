@@ -15,7 +15,7 @@ from calibration.geometry.screen import fit_screen, rectangle
 from calibration.recording.cadence import Cadence, missing_frames
 from calibration.settings import Board, EyeSettings, Validity
 from calibration.simulator import room
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from models.eyes.optics import yaw_pitch_deg
 
 seeds = st.integers(0, 2**32 - 1)

@@ -22,7 +22,7 @@ from calibration.recording.build import build_outputs
 from calibration.recording.folder import Recording
 from calibration.rig import Rig
 from calibration.simulator.score import score
-from models.images import read_image
+from models.common.images import read_image
 from realtime.client import messages
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's process limits")

@@ -16,7 +16,7 @@ from calibration.eyes.samples import read_samples
 from calibration.eyes.scores import scores_of
 from calibration.recording.folder import Recording
 from calibration.settings import Settings
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 HEADER = "image,subject,pose,yaw_deg,pitch_deg\n"
 CLEAN = HEADER + "p/a.jpg,Zoë,frontal,-10.5,2\np/b.jpg,Zoë,frontal,3,-4.25\n"

@@ -15,11 +15,11 @@ from virtual_study import ONE_CROSS, Study, press
 
 from calibration.settings import LabCamera, Settings
 from calibration.simulator.study import draw_study
-from models.errors import GazelineError
+from models.common.errors import GazelineError
+from models.common.files import sha256_of
+from models.common.images import read_image, resize, write_image
 from models.eyes.model import EyeModel
 from models.eyes.reader import EyeReader
-from models.files import sha256_of
-from models.images import read_image, resize, write_image
 from realtime.client import subscribe
 from realtime.video.sources import open_source
 

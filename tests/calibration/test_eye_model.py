@@ -10,7 +10,7 @@ from made_faces import RIG, face_at, made_cases
 from calibration.eyes.faces import Cases
 from calibration.eyes.making import describe_model, make_model, save_model
 from calibration.rig import Rig
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from models.eyes.face import Face
 from models.eyes.model import EyeModel
 from models.eyes.optics import apart_deg, direction_of, yaw_pitch_deg

@@ -32,7 +32,7 @@ from calibration.simulator.people import People, Truth
 from calibration.simulator.port import Port
 from calibration.simulator.unit import Unit
 from calibration.simulator.virtual_lab import exact_rig
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs pseudo-terminals")
 # Streaming in binary, re-aligned, boresighted, one station off, and half way through a command.

@@ -21,7 +21,7 @@ from calibration.simulator import room
 from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from calibration.simulator.unit import Unit
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 ITEMS = (2, 11, 2, 1)
 PERIOD_S = 1 / 120

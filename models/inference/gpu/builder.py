@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from models.activity import busy
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from models.inference.contracts import Inputs, Rehearsal, Results
 from models.inference.gpu import driver
 from models.inference.gpu.cache import Slot, Verdict

@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from models.files import written_shared
+from models.common.files import written_shared
 from models.inference.gpu.engines import Layout
 
 

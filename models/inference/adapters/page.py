@@ -11,8 +11,8 @@ from functools import partial
 import numpy as np
 import PIL.Image
 
-from models.boxes import Floats
-from models.images import Image
+from models.common.boxes import Floats
+from models.common.images import Image
 from models.inference.contracts import Inputs
 from models.inference.runtime import usable_cores
 

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from models.boxes import as_boxes
 from models.catalogue import ModelFile
-from models.errors import GazelineError
-from models.files import written_shared
+from models.common.boxes import as_boxes
+from models.common.errors import GazelineError
+from models.common.files import written_shared
+from models.inference.adapters.page import KIND, Page
+from models.inference.adapters.page_network import PageNet
 from models.inference.contracts import rehearsal_photos
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
-from models.published.page import KIND, Page
-from models.published.page_network import PageNet
 
 TOLERANCE = 1e-3
 HEADS = as_boxes([(0.3, 0.05, 0.6, 0.4), (0.7, 0.5, 0.8, 0.6)])

@@ -7,8 +7,8 @@ fractions. It gives `heatmap` [n, rows, columns] after a sigmoid, and in some fi
 import cv2
 import numpy as np
 
-from models.boxes import Floats, centres
-from models.images import Image
+from models.common.boxes import Floats, centres
+from models.common.images import Image
 from models.inference.contracts import Inputs
 from models.inference.session import Session
 

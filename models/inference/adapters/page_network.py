@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from models.inference.adapters.page import CROP_SIDE, PATCH, SCENE_SIDE
 from models.networks.backbones import Normalise, timm
-from models.published.page import CROP_SIDE, PATCH, SCENE_SIDE
 
 ATTENTION_HEADS, REGISTERS, ROTATION_BASE = 8, 4, 100.0
 FRONT = 1 + REGISTERS
@@ -138,7 +138,7 @@ class PageNet(nn.Module):
         self.inout_head = nn.Sequential(nn.Linear(2 * width, 128), nn.GELU(), nn.Linear(128, 1))
 
     def forward(self, scene: Tensor, crops: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
-        """The exported contract: see `models.published.page`."""
+        """The exported contract: see `models.inference.adapters.page`."""
         # Between the streams, a crop's patches count as lying where its head is in the scene.
         low, high = (torch.stack([cells[:, x + 1], cells[:, x]], 1)[:, None] for x in (0, 2))
         placed = self.rotation(low + (high - low) * ((self.head.places + 0.5) / CROP_CELLS) - 0.5)

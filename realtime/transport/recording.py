@@ -13,9 +13,9 @@ from typing import Any
 import msgpack
 import zmq
 
-from models.errors import GazelineError
-from realtime.sockets import Access, Server
-from realtime.wire import Message, StreamError
+from models.common.errors import GazelineError
+from realtime.transport.sockets import Access, Server
+from realtime.transport.wire import Message, StreamError
 
 log = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ import re
 
 import cv2
 
-from models.boxes import Floats, as_boxes
-from models.images import Image
+from models.common.boxes import Floats, as_boxes
+from models.common.images import Image
+from models.inference.adapters.gazelle import planes, size_of
 from models.inference.contracts import Inputs, Ranges, Results
 from models.inference.session import Session
-from models.published.gazelle import planes, size_of
 
 IMAGE, HEAD_CLASS = "input_bgr", 7
 

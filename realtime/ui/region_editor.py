@@ -5,8 +5,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from models.drawing import BLACK, WHITE, draw_text, pixel
-from models.images import Image
+from models.common.drawing import BLACK, WHITE, draw_text, pixel
+from models.common.images import Image
 from realtime.attention.regions import LONGEST_NAME, MOST_CORNERS, Region, Regions, changed
 
 ENTER, ESCAPE, BACKSPACE = (10, 13), 27, (8, 127)

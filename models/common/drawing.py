@@ -6,9 +6,9 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from models.boxes import Box, Floats, Point, Vector, centres, sizes
+from models.common.boxes import Box, Floats, Point, Vector, centres, sizes
+from models.common.images import Image, resize
 from models.defaults import LEAST_PROBABILITY
-from models.images import Image, resize
 
 Colour = tuple[int, int, int]
 # Okabe and Ito's palette, which stays distinct with colour blindness. BGR.

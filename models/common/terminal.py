@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 if TYPE_CHECKING:
     import typer

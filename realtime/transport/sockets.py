@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import zmq
 
-from models.errors import GazelineError
-from realtime.wire import DEFAULT_ADDRESS, StreamError, is_local
+from models.common.errors import GazelineError
+from realtime.transport.wire import DEFAULT_ADDRESS, StreamError, is_local
 
 LINGER_MS = 200  # for the last messages to leave; the default would block exit for ever
 
@@ -49,7 +49,7 @@ class Server:
     def _admit_only(self, folder: Path) -> None:
         from zmq.auth.thread import ThreadAuthenticator
 
-        from realtime.keys import serve_with
+        from realtime.transport.keys import serve_with
 
         serve_with(self.socket, folder)
         if not any(folder.glob("allowed/*.key")):

@@ -5,11 +5,11 @@ import sys
 
 import cv2
 
-from models.drawing import draw_text
-from models.errors import GazelineError
-from models.images import Image
-from models.terminal import start_logging
-from realtime.attention.editor import RegionEditor
+from models.common.drawing import draw_text
+from models.common.errors import GazelineError
+from models.common.images import Image
+from models.common.terminal import start_logging
+from realtime.ui.region_editor import RegionEditor
 
 LARGEST = (1280, 800)
 QUIT_KEYS = (ord("q"), 27)

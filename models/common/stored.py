@@ -6,9 +6,9 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from models.errors import GazelineError
-from models.files import written
-from models.text import text_of
+from models.common.errors import GazelineError
+from models.common.files import written
+from models.common.text import text_of
 
 Vector = tuple[float, float, float]
 

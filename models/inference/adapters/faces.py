@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from models.boxes import Floats, as_boxes, centres, sizes
-from models.images import Image
+from models.common.boxes import Floats, as_boxes, centres, sizes
+from models.common.images import Image
 from models.inference.contracts import Inputs, Ranges, Results
 from models.inference.session import Session
 from models.mediapipe_tasks import Task

@@ -6,8 +6,8 @@ import platform
 import time
 from typing import Any
 
-from models.errors import GazelineError
-from realtime.wire import Message
+from models.common.errors import GazelineError
+from realtime.transport.wire import Message
 
 CHANNELS = {  # label: type, unit
     "person": ("ID", "none"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import zmq
 from zmq import auth
 
-from realtime.wire import StreamError
+from realtime.transport.wire import StreamError
 
 
 def make_server(folder: Path) -> None:

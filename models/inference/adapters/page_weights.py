@@ -7,8 +7,8 @@ from pathlib import Path
 from safetensors.torch import load_file
 from torch import Tensor
 
-from models.errors import GazelineError
-from models.published.page_network import PageNet
+from models.common.errors import GazelineError
+from models.inference.adapters.page_network import PageNet
 
 # Applied in order. The towers were saved by `transformers`, whose versions differ by one `model.`.
 RENAMES = {

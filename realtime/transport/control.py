@@ -11,10 +11,10 @@ import msgpack
 import zmq
 from pydantic import Field
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 from realtime.attention.regions import MOST_REGIONS, Changes, Name, Region, Regions, changed
 from realtime.settings import Section, validated
-from realtime.sockets import Access, Server
+from realtime.transport.sockets import Access, Server
 
 LARGEST_BYTES = 1 << 20
 MARKER_AGE_S = 3600

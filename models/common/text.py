@@ -3,7 +3,7 @@
 import gzip
 from pathlib import Path
 
-from models.errors import GazelineError
+from models.common.errors import GazelineError
 
 
 def text_of(path: Path) -> str:

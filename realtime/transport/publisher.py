@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import zmq
 
-from realtime import wire
-from realtime.sockets import Access, Server
+from realtime.transport import wire
+from realtime.transport.sockets import Access, Server
 
 if TYPE_CHECKING:
     from realtime.attention.events import Event

@@ -1,0 +1,1 @@
+"""What every package needs: errors, files, text, the terminal, images, boxes and drawing."""

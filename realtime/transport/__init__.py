@@ -1,0 +1,1 @@
+"""Messages in and out: the wire format, sockets, keys, LSL and recordings."""

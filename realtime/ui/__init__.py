@@ -1,0 +1,1 @@
+"""What is shown on a screen: the window and its region editor."""
