@@ -9,14 +9,25 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
 import msgpack
+import numpy as np
 import psutil
 import zmq
 
+from models.inference.heatmaps import cell_centres
+
+ROOT = Path(__file__).parents[1]
+FIXTURES = ROOT / "tests" / "fixtures"
 PATIENCE_S = 60  # nothing here is timed; this only ends a test that would hang
+
+
+def blob(point, spread=0.04):
+    squares = np.square(cell_centres(32, 32) - np.array(point, np.float32)).sum(1)
+    return np.exp(-squares / (2 * spread**2)).reshape(32, 32)
 
 
 def command(package, *arguments, **options):
@@ -92,7 +103,7 @@ class App:
 
 
 @contextmanager
-def _serving(handle):
+def tcp_server(handle):
     class Handler(socketserver.StreamRequestHandler):
         def handle(self):
             with suppress(OSError):
@@ -107,18 +118,18 @@ def _serving(handle):
             server.shutdown()
 
 
-def _request(connection):
+def read_request(connection):
     return list(iter(lambda: connection.rfile.readline().decode().strip(), ""))
 
 
 @contextmanager
 def http_files(files):
     def handle(connection):
-        body = files.get(_request(connection)[0].split()[1])
+        body = files.get(read_request(connection)[0].split()[1])
         status = "404 Not Found" if body is None else f"200 OK\r\nContent-Length: {len(body)}"
         connection.wfile.write(f"HTTP/1.0 {status}\r\n\r\n".encode() + (body or b""))
 
-    with _serving(handle) as host:
+    with tcp_server(handle) as host:
         yield f"http://{host}"
 
 
@@ -127,7 +138,7 @@ def mjpeg_camera(view):
     """Sends `view["image"]` 20 times a second, and nothing while it is None."""
 
     def handle(connection):
-        _request(connection)
+        read_request(connection)
         kind = "multipart/x-mixed-replace; boundary=frame"
         connection.wfile.write(f"HTTP/1.0 200 OK\r\nContent-Type: {kind}\r\n\r\n".encode())
         while True:
@@ -137,7 +148,7 @@ def mjpeg_camera(view):
                 head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
                 connection.wfile.write(head.encode() + jpeg + b"\r\n")
 
-    with _serving(handle) as host:
+    with tcp_server(handle) as host:
         yield f"http://{host}/video"
 
 
@@ -152,7 +163,7 @@ def rtsp_camera(images):
     }
 
     def handle(connection):
-        while lines := _request(connection):
+        while lines := read_request(connection):
             verb, number = lines[0].split()[0], next(x for x in lines if x.startswith("CSeq"))
             answer = answers.get(verb, "\r\n")
             connection.wfile.write(f"RTSP/1.0 200 OK\r\n{number}\r\n{answer}".encode())
@@ -160,5 +171,5 @@ def rtsp_camera(images):
                 packet = struct.pack(">BBHII", 0x80, 33, count, count, 1) + data[start:][:1316]
                 connection.wfile.write(b"$\0" + struct.pack(">H", len(packet)) + packet)
 
-    with _serving(handle) as host:
+    with tcp_server(handle) as host:
         yield f"rtsp://{host}/live"

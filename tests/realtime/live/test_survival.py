@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 import zmq
-from helpers import PATIENCE_S, mjpeg_camera, write_video
+from helpers import PATIENCE_S, ROOT, mjpeg_camera, write_video
 
 from models import GazelineError
 from realtime.client import subscribe
@@ -146,7 +146,7 @@ def test_too_little_shared_memory_is_refused_with_its_remedy():
 
 
 def test_a_damaged_model_and_an_absurd_frame_size_are_refused(start_app, tmp_path):
-    whole = (Path(__file__).parents[1] / "models/weights/gaze.onnx").read_bytes()
+    whole = (ROOT / "models/weights/gaze.onnx").read_bytes()
     (tmp_path / "cut.onnx").write_bytes(whole[:100_000])
     (tmp_path / "huge.y4m").write_bytes(b"YUV4MPEG2 W15000 H15000 F25:1 Cmono\nFRAME\n")
     causes = {

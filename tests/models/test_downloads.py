@@ -6,35 +6,14 @@ import re
 from dataclasses import replace
 
 import pytest
-from helpers import _request, _serving, command, http_files
-from test_published import gazelle, heads_of_widths, spots
+from helpers import command, read_request, tcp_server
+from toy_models import gazelle, heads_of_widths, spots
 
 from models import GazelineError, activity, catalogue
 from models.catalogue import find_model
 from models.common.files import written_shared
 from models.downloads import Download
 from models.inference.gaze import GazeModel
-
-
-@pytest.fixture
-def published(tmp_path, monkeypatch):
-    """Points every download at a server that has nothing, but for `published(name, content)`."""
-    monkeypatch.setenv("GAZELINE_MODELS", str(tmp_path / "store"))
-    entries, files = catalogue.catalogue(), {}
-    with http_files(files) as site:
-        for group in entries.values():
-            for name, entry in group.items():
-                download = entry.get("download", entry)
-                if "url" in download:
-                    monkeypatch.setitem(download, "url", f"{site}/{name}.onnx")
-
-        def publish(name, content):
-            files[f"/{name}.onnx"] = content
-            digest = hashlib.sha256(content).hexdigest()
-            monkeypatch.setitem(entries["gaze"][name]["download"], "sha256", digest)
-            return files
-
-        yield publish
 
 
 @pytest.fixture
@@ -78,10 +57,10 @@ def test_a_file_with_no_known_hash_must_still_arrive_whole(tmp_path, monkeypatch
     }
 
     def handle(connection):
-        header = headers[_request(connection)[0].split()[1]]
+        header = headers[read_request(connection)[0].split()[1]]
         connection.wfile.write(f"HTTP/1.0 200 OK\r\n{header}\r\n\r\nweights".encode())
 
-    with _serving(handle) as host:
+    with tcp_server(handle) as host:
         good = Download("a.onnx", f"http://{host}/unsized", None, 1, "MIT")
         for name, cause in (("cut", "broke off"), ("login", "web page")):
             with pytest.raises(GazelineError, match=cause):

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import blob
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,11 +13,6 @@ from models.inference.heatmaps import LIKELY, cell_centres, likely_points
 
 fractions = st.floats(0.1, 0.9)
 points = st.tuples(fractions, fractions)
-
-
-def blob(point, spread=0.04):
-    squares = np.square(cell_centres(32, 32) - np.array(point, np.float32)).sum(1)
-    return np.exp(-squares / (2 * spread**2)).reshape(32, 32)
 
 
 @given(points)

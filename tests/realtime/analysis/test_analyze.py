@@ -6,14 +6,13 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import av
 import cv2
 import numpy as np
 import pympi
 import pytest
-from helpers import PATIENCE_S, command, write_video
+from helpers import FIXTURES, PATIENCE_S, command, write_video
 
 from models.catalogue import WEIGHTS
 from models.common.images import read_image, write_image
@@ -158,7 +157,7 @@ def test_results_of_other_settings_are_never_passed_off(tmp_path, clip, scene):
 @pytest.fixture
 def old_study(tmp_path):
     """Made by release 0.2.0, with its weights. Returns a function that runs it again."""
-    shutil.copytree(Path(__file__).with_name("fixtures") / "study-v1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "study-v1", tmp_path, dirs_exist_ok=True)
 
     def run(*more, **options):
         settings = load_settings(regions=str(tmp_path / "regions.toml"))

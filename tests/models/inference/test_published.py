@@ -1,76 +1,14 @@
 """The contracts of published models, pinned with tiny graphs that show what they were given."""
 
 import numpy as np
-import onnx
 import pytest
 from helpers import command
+from toy_models import deim, gazelle, heads_of_widths, spots
 
 from models import GazelineError
 from models.common.boxes import as_boxes, iou
 from models.inference.detector import HeadDetector
 from models.inference.gaze import GazeModel
-
-
-def write_graph(path, text):
-    header = '<ir_version: 8, opset_import: ["": 17]>\n'
-    onnx.save(onnx.parser.parse_model(header + text), path)
-    return path
-
-
-def gazelle(path, side=320, heads="heads", inout=True, gain=1.0):
-    """Its heatmap is the blue plane's patches. Its `inout` is a box's width in whole patches."""
-    patch = 14 if side == 448 else 16
-    outputs = "float[heads, rows, columns] heatmap" + ", float[heads] inout" * inout
-    return write_graph(
-        path,
-        f"""gazelle (float[1, 3, {side}, {side}] image_bgr, float[1, {heads}, 4] bboxes_x1y1x2y2)
-            => ({outputs})
-            <int64 zero = {{0}}, int64 two = {{2}}, int64[2] last = {{1, 2}}, float full = {{255}},
-             float grid = {{{side // patch}}}, float hundred = {{100}}, float gain = {{{gain}}}> {{
-            pooled = AveragePool <kernel_shape = [{patch}, {patch}], strides = [{patch}, {patch}]>
-                (image_bgr)
-            blue = Gather <axis = 1> (pooled, zero)
-            scaled = Div (blue, full)
-            shaped = Pow (scaled, gain)
-            boxes = Gather (bboxes_x1y1x2y2, zero)
-            exact = Mul (boxes, grid)
-            cells = Round (exact)
-            left = Gather <axis = 1> (cells, zero)
-            right = Gather <axis = 1> (cells, two)
-            width = Sub (right, left)
-            inout = Div (width, hundred)
-            each = Unsqueeze (inout, last)
-            heatmap = Mul (shaped, each)
-        }}""",
-    )
-
-
-def deim(path, rows):
-    """It gives `rows`, with each score scaled by how blue the picture is."""
-    listed = ", ".join(map(str, np.ravel(rows).astype(float)))
-    return write_graph(
-        path,
-        f"""deim (float[N, 3, H, W] input_bgr) => (float[N, {len(rows)}, 6] label_xyxy_score)
-            <float[1, {len(rows)}, 6] rows = {{{listed}}}, int64 zero = {{0}},
-             float[6] kept = {{255, 255, 255, 255, 255, 0}}, float full = {{255}}> {{
-            plane = Gather <axis = 1> (input_bgr, zero)
-            blue = ReduceMean (plane)
-            factors = Max (blue, kept)
-            scaled = Div (factors, full)
-            label_xyxy_score = Mul (rows, scaled)
-        }}""",
-    )
-
-
-def spots():
-    """Blue at the upper right, red at the lower left."""
-    image = np.zeros((240, 640, 3), np.uint8)
-    image[24:72, 448:576, 0] = image[168:216, 64:192, 2] = 255
-    return image
-
-
-def heads_of_widths(cells):
-    return as_boxes([(0.1, 0.4, 0.1 + count / 20, 0.6) for count in cells])
 
 
 def test_gazelle_gets_stretched_bgr_and_fractions(tmp_path):

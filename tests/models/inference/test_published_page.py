@@ -1,11 +1,9 @@
 """PaGE from published safetensors to heatmaps, on a tiny network with made-up weights."""
 
-import zlib
-
 import numpy as np
 import pytest
 from safetensors.numpy import save, save_file
-from test_downloads import published  # noqa: F401
+from toy_models import published_weights
 
 from models import GazelineError
 from models.catalogue import find_model
@@ -14,7 +12,6 @@ from models.inference.adapters.page import Page
 from models.inference.adapters.page_weights import load_page
 from models.inference.gaze import GazeModel
 
-WIDTH, ROUNDS = 64, 2
 HEADS = as_boxes([(0.31, 0.04, 0.6, 0.38), (0.7, 0.52, 0.95, 0.9), (0.103, 0.11, 0.112, 0.125)])
 CELLS = ([5, 30, 41, 63], [50, 9, 33, 0])  # rows, columns
 # What the authors' code gives for these weights, heads and `photo()`: each head's heatmap at
@@ -33,49 +30,7 @@ def photo():
     return np.ascontiguousarray(data.astronaut()[:333, :, ::-1])
 
 
-def published_shapes(nesting):
-    def layer(name, *shape):
-        return {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-
-    w = WIDTH
-    block = layer("norm1", w) | layer("norm2", w) | layer("attn.proj", w, w)
-    block |= layer("mlp.fc1_g", 4 * w, w) | layer("mlp.fc1_x", 4 * w, w)
-    block |= layer("mlp.fc2", w, 4 * w) | {"attn.qkv.weight": (3 * w, w)}
-    cross = layer("norm_q", w) | layer("norm_kv", w) | layer("attn.proj", w, w)
-    cross |= {f"attn.{name}.weight": (w, w) for name in "qkv"}
-    dino = layer("norm1", w) | layer("norm2", w) | {"attention.k_proj.weight": (w, w)}
-    for name in "qvo":
-        dino |= layer(f"attention.{name}_proj", w, w)
-    dino |= layer("mlp.up_proj", 4 * w, w) | layer("mlp.down_proj", w, 4 * w)
-    dino |= {"layer_scale1.lambda1": (w,), "layer_scale2.lambda1": (w,)}
-    start = {"cls_token": (1, 1, w), "mask_token": (1, 1, w), "register_tokens": (1, 4, w)}
-    start |= layer("patch_embeddings", w, 3, 16, 16)
-    groups = {
-        "heatmap_head.": layer("0", w, w, 2, 2) | {"1.weight": (1, w, 1, 1)},
-        "inout_head.": layer("0", 128, 2 * w) | layer("3", 1, 128),
-    }
-    for side in ("scene", "head"):
-        tower = f"{side}_branch_backbone.model."
-        groups |= {f"{tower}embeddings.": start, f"{tower}{nesting}layer.0.": dino}
-        groups |= {tower: layer("norm", w), f"{side}_self_attn_layers.0.": block}
-        groups[f"{side}_"] = {"inout_token": (1, 1, w), "register_tokens": (1, 4, w)}
-        groups[f"{side}_proj."] = layer("1", w, w, 1, 1)
-        for index in range(ROUNDS):
-            groups[f"scene_head_interaction_layers.{index}.cross_attn_{side}."] = cross
-            groups[f"scene_head_interaction_layers.{index}.vit_block_{side}."] = block
-    return {start + key: shape for start, group in groups.items() for key, shape in group.items()}
-
-
-def published_weights(nesting="model."):
-    weights = {}
-    for key, shape in published_shapes(nesting).items():
-        seed = zlib.crc32(key.replace("model.", "").encode())
-        values = np.random.RandomState(seed).standard_normal(shape).astype(np.float32)
-        weights[key] = values / np.float32(np.sqrt(np.prod(shape[1:])))
-    return weights
-
-
-def test_from_download_to_heatmaps_that_match_the_authors(published):  # noqa: F811
+def test_from_download_to_heatmaps_that_match_the_authors(published):
     published("page-s", save(published_weights()))
     heatmaps, in_frame = GazeModel("page-s", "cpu").heatmaps(photo(), HEADS)
     assert heatmaps.shape == (3, 64, 64) and heatmaps.sum((1, 2)) == pytest.approx([1, 1, 1])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from test_published import deim, gazelle, heads_of_widths, spots
+from toy_models import deim, gazelle, heads_of_widths, spots
 
 from models import GazeFollower, GazelineError, activity
 from models.inference import session

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 import pytest
+from helpers import blob
 from hypothesis import given
 from hypothesis import strategies as st
-from test_geometry import blob
 
 from models.common.boxes import as_boxes
 from models.inference.detector import Heads

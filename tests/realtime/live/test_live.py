@@ -7,12 +7,11 @@ import shutil
 import subprocess
 import sys
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-from helpers import PATIENCE_S, command, virtual_screen, write_video
+from helpers import PATIENCE_S, ROOT, command, virtual_screen, write_video
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc and /dev/shm")
 
@@ -94,7 +93,7 @@ def test_listen_and_the_documented_subscriber(start_app, address):
     start_app("--source", "demo", "--loop")
     lines = command("realtime", "listen", address, "--topic", "gaze", "--count", 2).stdout
     assert [len(json.loads(line)["people"]) for line in lines.splitlines()] == [2, 2]
-    page = (Path(__file__).parents[1] / "docs" / "stream.md").read_text("utf-8")
+    page = (ROOT / "docs" / "stream.md").read_text("utf-8")
     for program in re.findall(r"```python\n(.*?)```", page, re.DOTALL)[:2]:
         line = [sys.executable, "-uc", program.replace("tcp://127.0.0.1:5556", address)]
         with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as subscriber:

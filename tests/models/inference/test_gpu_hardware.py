@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
-from test_published import gazelle, heads_of_widths
-from test_published_page import published_weights
+from toy_models import gazelle, heads_of_widths, published_weights
 
 from models import GazeFollower, activity
 from models.common.boxes import as_boxes, iou

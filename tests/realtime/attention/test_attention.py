@@ -5,9 +5,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 import pytest
+from helpers import blob
 from hypothesis import given
 from hypothesis import strategies as st
-from test_geometry import blob
 
 from models import GazelineError
 from models.common.boxes import as_boxes

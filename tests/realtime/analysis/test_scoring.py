@@ -3,7 +3,7 @@
 import numpy as np
 import pympi
 import pytest
-from test_geometry import blob
+from helpers import blob
 
 from models import GazelineError
 from realtime.analysis import store
