@@ -71,7 +71,7 @@ def replay(
     open: options.Open = None,
 ) -> None:
     """Publish a recorded stream again, from when the first subscriber connects."""
-    from realtime import recording as recordings
+    from realtime.transport import recording as recordings
     from realtime.transport.sockets import Access
     from realtime.transport.wire import DEFAULT_ADDRESS
 
