@@ -10,7 +10,7 @@ import json
 import sys
 from pathlib import Path
 
-from realtime.analysis.tables import write_table
+from models.common.tables import write_table
 
 STEP_YAW_DEG, STEP_PITCH_DEG = 10, 6
 

@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from realtime.video.sources import Picture
+from realtime.types import Frame
 
 CLOSING_S = 3.0  # a camera that has dropped can hang in its driver for ever
 
 
 class Arrival(NamedTuple):
-    item: bytes | Picture | Exception
+    item: bytes | Frame | Exception
     time_s: float  # on `time.perf_counter`
 
 
 class Feed:
     def __init__(
         self,
-        items: Iterable[bytes | Picture],
+        items: Iterable[bytes | Frame],
         release: Callable[[], None],
         arrivals: SimpleQueue[Arrival],
     ) -> None:
@@ -35,7 +35,7 @@ class Feed:
 
     def _read(
         self,
-        items: Iterable[bytes | Picture],
+        items: Iterable[bytes | Frame],
         release: Callable[[], None],
         arrivals: SimpleQueue[Arrival],
     ) -> None:

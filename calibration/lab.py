@@ -25,9 +25,10 @@ from calibration.simulator.virtual_lab import VirtualLab
 from models.common.drawing import fitted, pixel
 from models.common.errors import GazelineError
 from models.common.images import Image
+from realtime.address import kind_of, printable
 from realtime.live.worker import Worker
-from realtime.video.address import kind_of, printable
-from realtime.video.sources import Picture, open_source
+from realtime.types import Frame
+from realtime.video.sources import open_source
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,7 @@ class Lab:
         self.image: Image | None = None
         self.image_s = -math.inf
         self.marks: list[Point] = []  # on the preview, in fractions
-        self.on_arrival: Callable[[bytes | Picture, float], None] | None = None
+        self.on_arrival: Callable[[bytes | Frame, float], None] | None = None
         self.status: Callable[[], Status] = lambda: Status(tuple(self.health()))
         self._window, self._has_screen = window, crosses or bool(stations)
         self._display: Worker | None = None

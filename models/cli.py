@@ -8,6 +8,7 @@ import typer
 from models.catalogue import KINDS, ModelFile, catalogue, find_model
 from models.commands import evaluate, shared, train
 from models.common.errors import GazelineError
+from models.common.files import replace_text
 from models.common.terminal import aligned_lines, command_line, run_command
 from models.design import Network
 from models.downloads import download_folder
@@ -122,7 +123,7 @@ def compare(
     report = shared.as_json(
         {"rows": rows, "train": train_set.name, "test": test_set.name} | settings
     )
-    (out / "table.json").write_text(report + "\n")
+    replace_text(out / "table.json", report + "\n")
     if json:
         print(report)
     else:

@@ -8,7 +8,7 @@ import platformdirs
 
 from models.activity import busy
 from models.common.errors import GazelineError
-from models.common.files import sha256_of, written_shared
+from models.common.files import sha256_of, written
 from models.common.terminal import track
 
 CHUNK_BYTES = 1 << 20
@@ -51,7 +51,7 @@ class Download:
 
         try:
             with (
-                written_shared(self.path) as partial,
+                written(self.path, shared=True) as partial,
                 urlopen(self.url, timeout=SILENCE_S) as reply,
             ):
                 if reply.headers.get_content_type() == "text/html":

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from models.common.errors import GazelineError
 from models.common.terminal import describe
+from realtime.address import kind_of, printable
 from realtime.live.feed import OPEN_S
 from realtime.live.messages import Ended
 from realtime.live.ring import Ring, Ticket
@@ -17,7 +18,6 @@ from realtime.settings import Settings
 from realtime.transport.publisher import Publisher
 from realtime.transport.sockets import Access
 from realtime.ui.display import why_no_display
-from realtime.video.address import kind_of, printable
 from realtime.video.camera import candidates
 
 SAMPLED_FRAMES = 20

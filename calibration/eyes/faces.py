@@ -19,7 +19,7 @@ from calibration.eyes.threads import WORKERS, in_threads
 from models.common.boxes import Floats, as_boxes
 from models.common.errors import GazelineError
 from models.common.images import Image, decoded, image_size
-from models.data.rows import blame
+from models.common.tables import blame
 from models.eyes.face import Array, Face
 from models.eyes.landmarker import Landmarker
 

@@ -10,8 +10,8 @@ from calibration.eyes.faces import Case
 from calibration.eyes.folds import groups_of, splits_by
 from calibration.rig import ReadyRig
 from models.eyes.face import CUES, Array, Face
+from models.eyes.geometry import Intrinsics, Plane, direction_of, yaw_pitch_deg
 from models.eyes.model import EyeModel, Range, Truth, line_of_sight, span_at_unit_depth
-from models.eyes.optics import Optics, Plane, direction_of, yaw_pitch_deg
 
 # A cue gets weight once it varies by more than this, which it may for other causes than the gaze:
 # another seat, face or expression. The doubt that this stands for fades as more looks are seen.
@@ -46,7 +46,7 @@ class Lessons(NamedTuple):
     has_optics: bool
 
     @classmethod
-    def of(cls, cases: Sequence[Case], optics: Optics | None = None) -> "Lessons":
+    def of(cls, cases: Sequence[Case], optics: Intrinsics | None = None) -> "Lessons":
         """A recording's own lens comes before `optics`. Unless all have one, none is used."""
         cases = [case for case in cases if case.face]
         faces = [case.face for case in cases if case.face]
@@ -140,7 +140,7 @@ def with_rig(model: EyeModel, lessons: Lessons, rig: ReadyRig) -> EyeModel:
     ]
     changes = {
         "size": rig.lens.size,
-        "optics": Optics.model_validate(dict(rig.lens)),
+        "optics": Intrinsics.model_validate(dict(rig.lens)),
         "screen": Plane(top_left_mm=corner, across_mm=across, down_mm=down),
         "span_mm": float(np.median(spans_mm)) if spans_mm else model.span_mm,
     }
@@ -196,7 +196,9 @@ def _coverage(lessons: Lessons, mirrors: bool, earlier: EyeModel | None = None) 
         )
         return Range(low=ends.min(0).tolist(), high=ends.max(0).tolist())
 
-    spans = np.percentile([face.span_px / face.size[0] for face in lessons.faces], RARE).tolist()
+    spans = np.percentile(
+        [face.interocular_px / face.size[0] for face in lessons.faces], RARE
+    ).tolist()
     spans += earlier.spans if earlier else ()
     return {
         "turns": range_of("head", earlier.turns if earlier else None),

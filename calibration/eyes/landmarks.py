@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from models.common.files import written
-from models.data.rows import blame
+from models.common.tables import append_rows, blame, number_in, read_table, write_table, yes_or_no
 from models.eyes.face import PARTS, Array, Face
-from realtime.analysis.tables import append_rows, number_in, read_table, write_table, yes_or_no
 
 VERSION = 1
 TABLE, CACHE = "landmarks.csv", "landmarks-cache.npz"

@@ -10,10 +10,10 @@ from calibration.eyes.experiments import GUESS, OURS, Experiments, Personal, nam
 from calibration.eyes.faces import Cases
 from calibration.eyes.scores import Scores
 from models.common.errors import GazelineError
-from models.common.files import written
-from models.common.stored import Document, replace_text
+from models.common.files import replace_text, written
+from models.common.stored import Document
+from models.common.tables import write_table
 from models.common.terminal import aligned_lines
-from realtime.analysis.tables import write_table
 
 RESULTS, PREDICTIONS = "results.json", "predictions.csv"
 MEASURES = ("mae_yaw", "pcc_yaw", "mae_pitch", "pcc_pitch")

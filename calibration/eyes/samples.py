@@ -15,9 +15,8 @@ from calibration.recording.folder import HEADER, LABELS, Recording, runs_in
 from calibration.recording.journal import read_journal
 from calibration.rig import ReadyRig
 from models.common.errors import GazelineError
-from models.data.rows import blame
+from models.common.tables import blame, number_in, read_table, yes_or_no
 from models.eyes.model import Gives, Truth
-from realtime.analysis.tables import number_in, read_table, yes_or_no
 
 log = logging.getLogger(__name__)
 

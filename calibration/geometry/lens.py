@@ -10,7 +10,7 @@ from calibration.geometry.rigid import Array
 from calibration.settings import Board
 from models.common.errors import GazelineError
 from models.common.images import Image
-from models.eyes.optics import Optics
+from models.eyes.geometry import Intrinsics
 
 LEAST_VIEWS = 5
 LEAST_TILT_DEG = 15.0  # between two views; parallel boards say nothing of the focal length
@@ -18,7 +18,7 @@ SEARCH = cv2.CALIB_CB_ADAPTIVE_THRESH | cv2.CALIB_CB_NORMALIZE_IMAGE | cv2.CALIB
 REFINING = (cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_MAX_ITER, 40, 0.001)
 
 
-class Lens(Optics):
+class Lens(Intrinsics):
     views: int
     residual_px: float  # RMS
     focal_error_px: float  # standard errors

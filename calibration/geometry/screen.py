@@ -6,7 +6,7 @@ import numpy as np
 
 from calibration.geometry.rigid import Array, fit_motion, thinness_mm, vector
 from models.common.errors import GazelineError
-from models.eyes.optics import Plane
+from models.eyes.geometry import Plane
 
 CORNERS = {"top left": (0, 0), "top right": (1, 0), "bottom right": (1, 1), "bottom left": (0, 1)}
 LEAST_SIDE_MM = 30.0

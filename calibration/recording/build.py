@@ -7,7 +7,7 @@ from calibration.recording.labels import Label, as_csv
 from calibration.recording.replay import Replay, replay
 from calibration.report.page import page
 from calibration.report.summary import Summary, summarise
-from models.common.stored import replace_text
+from models.common.files import replace_text
 
 
 def build_outputs(

@@ -16,8 +16,8 @@ from calibration.recording.labels import Label, as_csv
 from models.common.boxes import as_boxes
 from models.common.files import sha256_of
 from models.common.images import Image
+from models.eyes.geometry import angular_error_deg
 from models.eyes.model import EyeGaze
-from models.eyes.optics import apart_deg
 from models.eyes.reader import EyeReader
 
 log = logging.getLogger(__name__)
@@ -102,7 +102,11 @@ def _errors(gaze: EyeGaze, label: Label) -> tuple[float, float]:
     """The angle between the lines of sight, and the distance in fractions of the screen."""
     angles = np.array([[gaze.yaw_deg, gaze.pitch_deg], [label.yaw_deg, label.pitch_deg]], float)
     points = np.array([gaze.screen_point or [None] * 2, [label.screen_x, label.screen_y]], float)
-    return (float(apart_deg(*angles)), math.dist(*points)) if label.valid else (math.nan, math.nan)
+    return (
+        (float(angular_error_deg(*angles)), math.dist(*points))
+        if label.valid
+        else (math.nan, math.nan)
+    )
 
 
 def _worded(errors: list[tuple[float, float]]) -> str:

@@ -6,7 +6,7 @@ from typing import Self
 from calibration.settings import Settings, checked_name
 from models.common.errors import GazelineError
 from models.common.stored import Document
-from realtime.video.address import printable
+from realtime.address import printable
 
 HEADER, LABELS, SUMMARY, REPORT = "recording.json", "labels.csv", "summary.json", "report.html"
 

@@ -11,7 +11,7 @@ from calibration.recording.recorder import Recorder
 from calibration.rig import ReadyRig
 from calibration.settings import HAT
 from calibration.setup.subject import hat_drift_mm, measure_head
-from models.eyes.optics import yaw_pitch_deg
+from models.eyes.geometry import yaw_pitch_deg
 
 log = logging.getLogger(__name__)
 

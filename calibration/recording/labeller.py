@@ -14,7 +14,7 @@ from calibration.recording.events import Blank, Chunk, Cross, Event, Frame, Meas
 from calibration.recording.labels import Label
 from calibration.rig import ReadyRig
 from calibration.settings import HAT, Settings
-from models.eyes.optics import yaw_pitch_deg
+from models.eyes.geometry import yaw_pitch_deg
 
 PATIENCE_S = 5 * HOLD_S  # beyond the longest gap that is bridged; then samples are not coming
 

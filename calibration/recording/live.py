@@ -14,9 +14,9 @@ from calibration.recording.progress import Progress
 from calibration.recording.recorder import Recorder, encoded
 from calibration.recording.session import Session
 from calibration.rig import ReadyRig
+from realtime.address import public_name
 from realtime.transport.publisher import Publisher
 from realtime.transport.sockets import Access
-from realtime.video.address import public_name
 
 log = logging.getLogger(__name__)
 

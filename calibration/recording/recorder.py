@@ -15,10 +15,10 @@ from calibration.recording.labeller import Labeller
 from calibration.recording.labels import Label, as_csv
 from calibration.recording.progress import Progress
 from calibration.settings import FrameSettings
+from models.common.files import write_through
 from models.common.images import Image
-from models.common.stored import write_through
 from realtime.transport.publisher import Publisher
-from realtime.video.sources import Picture
+from realtime.types import Frame as CameraFrame
 
 WRITERS = 4  # encoding and waiting for the disk both leave Python's lock free
 BACKLOG_S = 1.0  # the most that is held in memory; further frames are dropped, and counted
@@ -57,7 +57,7 @@ class Recorder:
             self._table.add(as_csv([Label._fields]).encode())
         self.note(started)
 
-    def take(self, item: bytes | Picture, time_s: float) -> None:
+    def take(self, item: bytes | CameraFrame, time_s: float) -> None:
         """Every frame is numbered, and those taken while a cross shows are kept."""
         if isinstance(item, bytes):
             self.note(self._journal.chunk(item, time_s), item)

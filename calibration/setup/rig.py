@@ -16,7 +16,7 @@ from calibration.lab import Lab
 from calibration.rig import Rig, Step
 from calibration.setup.lens import still_board, views_from_camera
 from calibration.setup.touch import Mistake, judged, touch, trace, until_right
-from realtime.video.sources import Picture
+from realtime.types import Frame
 
 PIVOT_S, WAVE_S = 5.0, 5.0
 PLACEMENTS = 4
@@ -99,8 +99,8 @@ def _delay(lab: Lab, lens: Lens, camera: CameraPose) -> Delay:
     lab.confirm(Cue("wave", f"{text} for {WAVE_S:.0f} seconds."))
     times_s, thumbnails = [], []
 
-    def keep(item: bytes | Picture, time_s: float) -> None:
-        if isinstance(item, Picture):
+    def keep(item: bytes | Frame, time_s: float) -> None:
+        if isinstance(item, Frame):
             times_s.append(time_s)
             thumbnails.append(thumbnail(item.image))
 

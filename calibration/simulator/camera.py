@@ -15,7 +15,7 @@ from calibration.simulator.portrait import FINE, Portrait
 from calibration.simulator.space import Matrix
 from models.common.images import Image
 from realtime.settings import CameraSettings
-from realtime.video.sources import Picture
+from realtime.types import Frame
 
 BUFFERS = 4  # as a camera's driver has; a reader that is further behind loses frames
 SKIN, DARK, LIPS = (150, 180, 225), (50, 40, 35), (90, 90, 170)
@@ -36,7 +36,7 @@ class VirtualCamera:
         self._wall = np.full((settings.height, settings.width, 3), (150, 140, 130), np.uint8)
         self._board: tuple[int, Image] | None = None
 
-    def __iter__(self) -> Iterator[Picture]:
+    def __iter__(self) -> Iterator[Frame]:
         start_s = time.perf_counter()
         for index in itertools.count():
             exposed_s = start_s + index / self._fps
@@ -47,7 +47,7 @@ class VirtualCamera:
             image = self.grainy(self.picture(exposed_s), index)
             self.truths.append(self._people.truth(exposed_s))
             time.sleep(max(due_s - time.perf_counter(), 0))
-            yield Picture(image)
+            yield Frame(image)
 
     def close(self) -> None:
         """There is no device to release."""

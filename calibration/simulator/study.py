@@ -13,7 +13,7 @@ from calibration.settings import Settings
 from calibration.simulator.camera import VirtualCamera
 from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
-from realtime.analysis.tables import write_table
+from models.common.tables import write_table
 
 COLUMNS = ("image", "subject", "pose", "target", "yaw_deg", "pitch_deg")
 

@@ -5,7 +5,7 @@ import hashlib
 import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -13,10 +13,16 @@ ABANDONED_S = 600
 
 
 @contextmanager
-def written(path: Path, partial: Path | None = None) -> Iterator[Path]:
-    """Yield a path to write to. It becomes `path` when the block ends, or goes if that fails."""
+def written(path: Path, *, shared: bool = False) -> Iterator[Path]:
+    """Yield a path to write to. It becomes `path` when the block ends, or goes if that fails.
+
+    `shared` is for a cache, in which several processes may write the same file at once.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = partial or path.with_name(f".partial-{path.name}")
+    partial = path.with_name(f".partial-{path.name}")
+    if shared:
+        _remove_abandoned(path)
+        partial = path.with_suffix(f".{os.getpid()}.partial")
     try:
         yield partial
         partial.replace(path)
@@ -24,13 +30,26 @@ def written(path: Path, partial: Path | None = None) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def written_shared(path: Path) -> AbstractContextManager[Path]:
-    """`written`, for a cache in which several processes may write the same file at once."""
-    for left in path.parent.glob(f"{glob.escape(path.stem)}.*.partial"):  # by a killed process
+def _remove_abandoned(path: Path) -> None:
+    """Delete the partial copies of a shared file that killed processes left."""
+    for left in path.parent.glob(f"{glob.escape(path.stem)}.*.partial"):
         with suppress(OSError):
             if time.time() - left.stat().st_mtime > ABANDONED_S:
                 left.unlink()
-    return written(path, path.with_suffix(f".{os.getpid()}.partial"))
+
+
+def replace_text(path: Path, text: str) -> None:
+    """A crash or a full disk leaves the earlier content."""
+    with written(path) as draft:
+        write_through(draft, text.encode())
+
+
+def write_through(path: Path, data: bytes) -> None:
+    """Write a file, and wait until it is on the disk."""
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def sha256_of(path: Path) -> str:

@@ -1,13 +1,12 @@
 """Versioned JSON files that are either whole or not there."""
 
-import os
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from models.common.errors import GazelineError
-from models.common.files import written
+from models.common.files import replace_text
 from models.common.text import text_of
 
 Vector = tuple[float, float, float]
@@ -39,20 +38,6 @@ class Document(Stored):
         replace_text(path, self.model_dump_json(indent=1) + "\n")
 
 
-def write_through(path: Path, data: bytes) -> None:
-    """Write a file, and wait until it is on the disk."""
-    with path.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def keep_previous(path: Path) -> None:
     """Copy a file that is about to be replaced to NAME.previous."""
     replace_text(path.with_name(f"{path.name}.previous"), text_of(path))
-
-
-def replace_text(path: Path, text: str) -> None:
-    """A crash or a full disk leaves the earlier content."""
-    with written(path) as draft:
-        write_through(draft, text.encode())

@@ -10,10 +10,12 @@ import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from models.common.boxes import Floats, as_boxes, centres
+from models.common.files import replace_text
 from models.common.images import PHOTO_SUFFIXES
+from models.common.tables import blame
 from models.cues import Kind
 from models.data.cases import GazeCase, HeadPhoto, checked_heads, existing_photo
-from models.data.rows import blame, json_rows
+from models.data.rows import json_rows
 
 # Some slack, as labellers' boxes overhang the edge; pixels given by mistake are far beyond it.
 _Fraction = Annotated[float, Field(ge=-0.5, le=1.5)]
@@ -116,8 +118,7 @@ def write_labels(path: Path, labels: Iterable[GazeCase | HeadPhoto]) -> None:
             entry |= {"in_frame": label.in_frame, "at_camera": label.at_camera}
             entry["guess"] = label.is_guess or None
         lines.append(json.dumps({key: value for key, value in entry.items() if value is not None}))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("[\n" + ",\n".join(lines) + "\n]\n", encoding="utf-8")
+    replace_text(path, "[\n" + ",\n".join(lines) + "\n]\n")
 
 
 def _array(values: tuple[float, ...] | None) -> Floats | None:

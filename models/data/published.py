@@ -12,8 +12,9 @@ import numpy as np
 from models.common.boxes import Floats, as_boxes, centres
 from models.common.errors import GazelineError
 from models.common.images import image_size
+from models.common.tables import blame, table_rows
 from models.data.cases import GazeCase, HeadPhoto, checked_heads, existing_photo
-from models.data.rows import blame, numbers, table_rows
+from models.data.rows import numbers
 
 log = logging.getLogger(__name__)
 

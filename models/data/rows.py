@@ -1,48 +1,14 @@
-"""Rows of label files, each with the file and line that it came from."""
+"""Reading label files: numbers from a table's row, and JSON entries with their line."""
 
-import csv
 import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from models.common.errors import GazelineError
 from models.common.text import text_of
-
-
-@contextmanager
-def blame(origin: str) -> Iterator[None]:
-    """Report a bad value as a mistake at `origin`."""
-    try:
-        yield
-    except ValidationError as error:
-        first = error.errors()[0]
-        field = ".".join(map(str, first["loc"])) or "entry"
-        raise GazelineError(f"{origin}: {field}: {first['msg']}.") from error
-    except (ValueError, GazelineError) as error:
-        raise GazelineError(f"{origin}: {str(error).rstrip('.')}.") from error
-
-
-def separator_of(text: str) -> str:
-    return max("\t;,", key=text.count)
-
-
-def table_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """The rows that are not empty, split at commas, semicolons or tabs."""
-    text = text_of(path)
-    reader = csv.reader(text.splitlines(keepends=True), delimiter=separator_of(text))
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield f"{path}, line {reader.line_num}", cells
-    except csv.Error as error:
-        raise GazelineError(f"{path}, line {reader.line_num}: {error}.") from error
 
 
 def numbers(cells: Sequence[str], count: int) -> list[float]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from models.common.boxes import Floats
 from models.common.errors import GazelineError
+from models.common.tables import blame
 from models.data.cases import GazeCase
-from models.data.rows import blame
 from models.evaluation.looks import Answer, Sighting, answer
 
 HEAD = ("head_x1", "head_y1", "head_x2", "head_y2")

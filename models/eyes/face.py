@@ -29,7 +29,7 @@ SHAPE_CUES = ("inner", "upper", "lower", "cheek", "mouth")  # they show where th
 CUES = ("head", "place", "iris", "pupil", *SHAPE_CUES)
 DEPTH = 0.08  # of an eyeball's centre behind the middle of the eye's corners, in spans
 
-LEAST_SPAN_PX = 24
+LEAST_INTEROCULAR_PX = 24
 MOST_TURN_DEG = 50
 MOST_BLINK, MOST_DOUBT = 0.42, 0.04
 
@@ -54,7 +54,7 @@ class Face(NamedTuple):
         return np.asarray(self.eyes.mean(0)[:2])
 
     @property
-    def span_px(self) -> float:
+    def interocular_px(self) -> float:
         """Between the eyes, as it would be if the head faced the camera."""
         return math.dist(*self.eyes)
 
@@ -82,7 +82,7 @@ class Face(NamedTuple):
         the eye's corners along the head's normal. So the line's x and y are linear in these.
         """
         middles = self.parts[[ROW[name] for name in ("iris", *SHAPE_CUES)], :, :2].mean(1)
-        (x, y), *shape = (middles - self.centre_px) / self.span_px
+        (x, y), *shape = (middles - self.centre_px) / self.interocular_px
         head = self.normal[:2]
         x += DEPTH * head[0]  # up and down, the landmarker's corners go with the iris
         return np.vstack([head, self.place, (x, y), (x + self.dark_shift, 0), *shape])
@@ -92,7 +92,7 @@ class Face(NamedTuple):
         eyes = self.part("outer")[:, :2] / self.size
         flaws: dict[Flaw, object] = {
             "no_face": ((eyes < 0) | (eyes > 1)).any(),
-            "small": self.span_px < LEAST_SPAN_PX,
+            "small": self.interocular_px < LEAST_INTEROCULAR_PX,
             "turned": -self.normal[2] < math.cos(math.radians(MOST_TURN_DEG)),
             "blink": self.blink > MOST_BLINK,
             "unsure": self.doubt > MOST_DOUBT,

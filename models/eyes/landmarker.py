@@ -66,7 +66,7 @@ class Landmarker:
             return None  # a neighbour's
         apart_px = np.linalg.norm(np.diff(readings[..., :2], axis=0), axis=-1).mean()
         return face._replace(
-            doubt=float(apart_px / face.span_px), dark_shift=dark_shift(image, face)
+            doubt=float(apart_px / face.interocular_px), dark_shift=dark_shift(image, face)
         )
 
 

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from models.common.stored import Document, Stored
 from models.eyes.face import CUES, Array, Face, Flaw
-from models.eyes.optics import Optics, Plane, yaw_pitch_deg
+from models.eyes.geometry import Intrinsics, Plane, yaw_pitch_deg
 
 Pair = tuple[float, float]
 Gives = Literal["angles", "screen"]
@@ -54,7 +54,7 @@ class EyeModel(Document):
     turns: Range  # of their `Face.normal`
     places: Range
     spans: tuple[PositiveFloat, PositiveFloat]  # the least and most, in widths of the picture
-    optics: Optics | None = None
+    optics: Intrinsics | None = None
     screen: Plane | None = None  # in the camera's axes
     span_mm: PositiveFloat = 63.0  # between the eyes, as the landmarker sees them
     about: dict[str, str | int | float | None] = Field(default_factory=dict)  # how it was made
@@ -94,7 +94,9 @@ class EyeModel(Document):
 
     def _misfit(self, face: Face, output: Array) -> Flaw | None:
         least, most = self.spans
-        is_as_far = least / FURTHER_SPAN <= face.span_px / face.size[0] <= most * FURTHER_SPAN
+        is_as_far = (
+            least / FURTHER_SPAN <= face.interocular_px / face.size[0] <= most * FURTHER_SPAN
+        )
         is_in_seat = is_as_far and self.places.holds(face.place, FURTHER_PLACE)
         flaws: dict[Flaw, object] = {
             "turned": not self.turns.holds(face.normal[:2], FURTHER_TURN),
@@ -104,11 +106,11 @@ class EyeModel(Document):
         return next((flaw for flaw, applies in flaws.items() if applies), None)
 
 
-def line_of_sight(output: Array, face: Face, optics: Optics | None) -> Array:
+def line_of_sight(output: Array, face: Face, optics: Intrinsics | None) -> Array:
     """In the camera's axes."""
     direction = np.append(output, -math.sqrt(max(1 - float(output @ output), 0)))
     return direction @ optics.axes_along(face.place) if optics else direction
 
 
-def span_at_unit_depth(face: Face, optics: Optics) -> float:
-    return face.span_px / face.size[0] * optics.size[0] / optics.focal_px[0]
+def span_at_unit_depth(face: Face, optics: Intrinsics) -> float:
+    return face.interocular_px / face.size[0] * optics.size[0] / optics.focal_px[0]

@@ -19,7 +19,7 @@ def dark_shift(image: Image, face: Face) -> float:
 
     Only sideways: up and down, lashes and the lid's shadow would decide it.
     """
-    scale, shifts = SPAN_PX / face.span_px, []
+    scale, shifts = SPAN_PX / face.interocular_px, []
     for iris in face.part("iris")[:, :2]:
         matrix = np.column_stack([scale * np.eye(2), SIDE_PX / 2 - scale * iris])
         patch = cv2.cvtColor(warp(image, matrix, SIDE_PX, SIDE_PX), cv2.COLOR_BGR2GRAY)

@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 from models.common.boxes import Floats, as_boxes, centres, sizes
 from models.common.errors import GazelineError
 from models.common.images import Image
-from models.eyes.face import LEAST_SPAN_PX, Face, Flaw
+from models.eyes.face import LEAST_INTEROCULAR_PX, Face, Flaw
 from models.eyes.landmarker import Landmarker
 from models.eyes.lids import Lids
 from models.eyes.model import EyeGaze, EyeModel
 
 log = logging.getLogger(__name__)
 
-LEAST_HEAD_PX = 2 * LEAST_SPAN_PX  # no narrower head has its eyes far enough apart
+LEAST_HEAD_PX = 2 * LEAST_INTEROCULAR_PX  # no narrower head has its eyes far enough apart
 LASTING, REST_S = ("no_face", "small", "turned"), 0.2  # such a head is not read on every frame
 
 

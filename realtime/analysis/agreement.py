@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.common.errors import GazelineError
-from models.data.rows import blame
+from models.common.tables import blame, read_table
 from realtime.analysis.elan import Annotation, read_elan
 from realtime.analysis.outputs import Outputs
-from realtime.analysis.tables import SPAN_ALIASES, read_table, span_of
+from realtime.analysis.spans import SPAN_ALIASES, span_of
 
 ALIASES = SPAN_ALIASES | {"subject": "person", "tier": "person", "code": "target"}
 OVERLAP_S = 0.0015  # what rounding to milliseconds can leave

@@ -14,11 +14,11 @@ from rich.console import Console
 from rich.progress import Progress
 
 from models.common.errors import GazelineError
+from models.common.tables import table_writer, write_table
 from models.inference.runtime import usable_cores
 from realtime.analysis.inputs import Input, earlier_results, find_inputs
 from realtime.analysis.job import SUMMARY, SUMMARY_COLUMNS, Job, follower_for, identity, run_job
 from realtime.analysis.outputs import STUDY, Outputs, key_of
-from realtime.analysis.tables import table_writer, write_table
 from realtime.analysis.trials import read_trials
 from realtime.attention.regions import as_fields, read_regions
 from realtime.settings import Settings

@@ -17,8 +17,8 @@ from realtime.analysis.store import Seen
 from realtime.people.sightings import Sightings
 from realtime.people.watcher import Watcher
 from realtime.settings import Settings
+from realtime.types import Frame
 from realtime.video.decoder import Video
-from realtime.video.sources import Picture
 
 T = TypeVar("T")
 AHEAD = 6  # enough to even out the frames on which the detector runs
@@ -56,9 +56,9 @@ def see_video(
             progress(min(end_s / (video.duration_s or np.inf), 1))
 
 
-def timed(video: Video, notes: list[str]) -> Iterator[tuple[Picture, tuple[float, float]]]:
+def timed(video: Video, notes: list[str]) -> Iterator[tuple[Frame, tuple[float, float]]]:
     """Each picture with the time that it stands for. A broken video gives what it has."""
-    last: Picture | None = None
+    last: Frame | None = None
     start_s, broke = 0.0, False
     try:
         for picture in video:

@@ -13,6 +13,7 @@ import av
 from models.catalogue import is_catalogued
 from models.common.errors import GazelineError
 from models.common.files import sha256_of
+from models.common.tables import write_table
 from models.common.terminal import describe
 from models.follower import GazeFollower
 from realtime.analysis import names, store
@@ -24,7 +25,6 @@ from realtime.analysis.overlay import Painter, write_overlay
 from realtime.analysis.report import write_report
 from realtime.analysis.scoring import EpisodeRow, LookRow, Score, score
 from realtime.analysis.summary import SummaryRow, summarise
-from realtime.analysis.tables import write_table
 from realtime.analysis.trials import Trial
 from realtime.attention.regions import Regions, as_fields, changed, read_regions
 from realtime.people.watcher import load_follower

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from models.common.boxes import Floats, centres
+from models.common.tables import as_text, table_writer
 from realtime.analysis.store import Chunk
-from realtime.analysis.tables import as_text, table_writer
 from realtime.analysis.trials import Trial
 from realtime.attention.events import Aim, Event, Events
 from realtime.attention.regions import Regions

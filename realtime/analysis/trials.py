@@ -7,8 +7,8 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from models.common.errors import GazelineError
-from models.data.rows import blame
-from realtime.analysis.tables import SPAN_ALIASES, read_table, span_of
+from models.common.tables import blame, read_table
+from realtime.analysis.spans import SPAN_ALIASES, span_of
 
 log = logging.getLogger(__name__)
 

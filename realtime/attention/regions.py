@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from models.common.errors import GazelineError
-from models.common.files import written
+from models.common.files import replace_text
 from models.common.text import text_of
 from realtime.settings import Section, read_toml, validated
 
@@ -92,5 +92,4 @@ def save_changes(path: Path, changes: Changes) -> None:
             table[name] = region.model_dump(exclude_none=True)
         else:
             table.pop(name, None)
-    with written(path) as partial:
-        partial.write_text(tomlkit.dumps(document), "utf-8")
+    replace_text(path, tomlkit.dumps(document))

@@ -11,7 +11,8 @@ from models.common.images import Image, resize
 from realtime.live.messages import Ended, Opened
 from realtime.live.ring import Ring, Ticket
 from realtime.settings import Settings
-from realtime.video.sources import Picture, open_source
+from realtime.types import Frame
+from realtime.video.sources import open_source
 
 LATE_S = 0.1  # a recording that falls this far behind goes on from there, and does not rush
 LONGEST_WAIT_S = 10.0  # a longer gap between timestamps is a break in the recording
@@ -37,7 +38,7 @@ def run(pipe: Connection, source: str, settings: Settings, ring: Ring, last: Tic
     pipe.send(Ended())
 
 
-def _pictures(source: str, settings: Settings, after_s: float | None) -> Iterator[Picture]:
+def _pictures(source: str, settings: Settings, after_s: float | None) -> Iterator[Frame]:
     while True:
         with closing(
             open_source(source, settings.camera, settings.most_pixels, after_s or 0)
@@ -48,7 +49,7 @@ def _pictures(source: str, settings: Settings, after_s: float | None) -> Iterato
             return
 
 
-def _paced(pictures: Iterator[Picture]) -> Iterator[Picture]:
+def _paced(pictures: Iterator[Frame]) -> Iterator[Frame]:
     """Hold each picture of a recording back until it is due."""
     due_s, last = time.perf_counter(), None
     for picture in pictures:

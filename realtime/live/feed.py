@@ -5,6 +5,7 @@ import math
 import time
 
 from models.common.errors import GazelineError
+from realtime.address import printable
 from realtime.attention.regions import Regions
 from realtime.live.messages import Ended, Opened, Scene, Shown
 from realtime.live.meter import Meter
@@ -12,7 +13,6 @@ from realtime.live.ring import Ring, Ticket
 from realtime.live.worker import Deaths, Died, Failed, Worker
 from realtime.settings import Settings
 from realtime.transport.wire import Person
-from realtime.video.address import printable
 
 log = logging.getLogger(__name__)
 

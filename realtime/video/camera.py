@@ -11,7 +11,7 @@ import numpy as np
 
 from models.common.errors import GazelineError
 from realtime.settings import CameraSettings
-from realtime.video.sources import Picture
+from realtime.types import Frame
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ class Camera:
         self._capture.set(cv2.CAP_PROP_FRAME_HEIGHT, wanted.height)
         self._capture.set(cv2.CAP_PROP_FPS, wanted.fps)
 
-    def __iter__(self) -> Iterator[Picture]:
+    def __iter__(self) -> Iterator[Frame]:
         delivered, image = self._capture.read()
         if not delivered:
             raise GazelineError(
@@ -39,7 +39,7 @@ class Camera:
         fps = self._capture.get(cv2.CAP_PROP_FPS)
         log.info("Camera %s: %d x %d at %g fps", self._source, *image.shape[1::-1], fps)
         while delivered:
-            yield Picture(np.asarray(image, np.uint8))
+            yield Frame(np.asarray(image, np.uint8))
             delivered, image = self._capture.read()
         raise GazelineError(f"Camera {self._source} stopped delivering.")
 

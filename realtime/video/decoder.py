@@ -12,8 +12,8 @@ from av.video.reformatter import VideoReformatter
 
 from models.common.errors import GazelineError
 from models.common.images import Image
-from realtime.video.address import SCHEMES, kind_of, printable
-from realtime.video.sources import Picture
+from realtime.address import SCHEMES, kind_of, printable
+from realtime.types import Frame
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Video:
         # Decoding several frames at once is faster, but holds each one back.
         stream.cctx.thread_type = "SLICE" if self.is_live else "AUTO"
 
-    def __iter__(self) -> Iterator[Picture]:
+    def __iter__(self) -> Iterator[Frame]:
         reformatter, start_s, next_s = VideoReformatter(), None, 0.0
         time_s = 0.0
         if self._from_s and (start_s := next((f.time for f in self._frames()), None)) is not None:
@@ -58,7 +58,7 @@ class Video:
         for frame in self._frames():
             image, size = self._upright(frame, reformatter)
             if self.is_live:
-                yield Picture(image, full_size=size)
+                yield Frame(image, full_size=size)
                 continue
             if frame.time is None:
                 time_s = next_s
@@ -67,7 +67,7 @@ class Video:
                     start_s = frame.time - next_s
                 time_s = frame.time - start_s
             duration_s = float(frame.duration * (frame.time_base or 0)) or 1 / self.fps
-            yield Picture(image, time_s, duration_s, size)
+            yield Frame(image, time_s, duration_s, size)
             next_s = time_s + duration_s
         if self.is_live:
             raise GazelineError(f"The stream from {self._name} ended.")

@@ -10,7 +10,7 @@ import numpy as np
 from skimage import data
 
 from models.common.images import warp
-from realtime.video.sources import Picture
+from realtime.types import Frame
 
 FPS, SECONDS = 30, 6
 WIDTH, HEIGHT = 1024, 512
@@ -19,7 +19,7 @@ WIDTH, HEIGHT = 1024, 512
 class Demo:
     is_live = False
 
-    def __iter__(self) -> Iterator[Picture]:
+    def __iter__(self) -> Iterator[Frame]:
         # The cameraman faces right, so he goes on the left. The astronaut faces the viewer.
         left = cv2.cvtColor(data.camera(), cv2.COLOR_GRAY2BGR)
         scene = np.hstack([left, data.astronaut()[..., ::-1]])
@@ -28,7 +28,7 @@ class Demo:
             zoom = 1.09 - 0.07 * np.cos(phase)
             shift = (1 - zoom) * np.array([WIDTH * (0.5 + 0.4 * np.sin(phase)), HEIGHT * 0.3])
             image = warp(scene, np.column_stack([zoom * np.eye(2), shift]), WIDTH, HEIGHT)
-            yield Picture(image, index / FPS, 1 / FPS)
+            yield Frame(image, index / FPS, 1 / FPS)
 
     def close(self) -> None:
         pass

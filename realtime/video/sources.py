@@ -2,22 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from models.common.images import Image
+from realtime.address import kind_of
 from realtime.settings import CameraSettings
-from realtime.video.address import kind_of
-
-
-class Picture(NamedTuple):
-    image: Image  # BGR, upright
-    media_time_s: float | None = None  # in a recording: when it is shown, from the start
-    duration_s: float = 0.0  # in a recording: for how long
-    full_size: tuple[int, int] | None = None  # width and height, if `image` was scaled down
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.full_size or (self.image.shape[1], self.image.shape[0])
+from realtime.types import Frame
 
 
 class Source(Protocol):
@@ -25,7 +14,7 @@ class Source(Protocol):
 
     is_live: bool  # a live source delivers at its own rate; a recording as fast as it is read
 
-    def __iter__(self) -> Iterator[Picture]: ...
+    def __iter__(self) -> Iterator[Frame]: ...
     def close(self) -> None: ...
 
 

@@ -9,7 +9,7 @@ from calibration.eyes.faces import Case
 from calibration.eyes.samples import Sample
 from calibration.simulator.space import turns
 from models.eyes.face import PARTS, Face
-from models.eyes.optics import direction_of
+from models.eyes.geometry import direction_of
 
 RIG = exact(1280, 1024)
 # On the picture's right, in millimetres from the middle of the eyeballs: x right, y down, z back.

@@ -16,7 +16,7 @@ from calibration.recording.cadence import Cadence, missing_frames
 from calibration.settings import Board, EyeSettings, Validity
 from calibration.simulator import room
 from models.common.errors import GazelineError
-from models.eyes.optics import yaw_pitch_deg
+from models.eyes.geometry import yaw_pitch_deg
 
 seeds = st.integers(0, 2**32 - 1)
 RECEIVERS = np.array([place for place, _ in room.HAT.values()])

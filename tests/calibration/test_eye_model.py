@@ -12,8 +12,8 @@ from calibration.eyes.making import describe_model, make_model, save_model
 from calibration.rig import Rig
 from models.common.errors import GazelineError
 from models.eyes.face import Face
+from models.eyes.geometry import angular_error_deg, direction_of, yaw_pitch_deg
 from models.eyes.model import EyeModel
-from models.eyes.optics import apart_deg, direction_of, yaw_pitch_deg
 
 ANGLES = st.tuples(st.floats(-25, 25), st.floats(-10, 20))
 
@@ -36,14 +36,14 @@ def model():
 @given(st.tuples(st.floats(-89, 89), st.floats(-89, 89)))
 def test_angles_and_directions_are_each_others_inverse(angles):
     assert yaw_pitch_deg(direction_of(angles)) == pytest.approx(angles, abs=1e-6)
-    assert apart_deg(angles, (angles[0], angles[1] - 1)) == pytest.approx(1)
+    assert angular_error_deg(angles, (angles[0], angles[1] - 1)) == pytest.approx(1)
 
 
 @given(ANGLES, st.floats(-25, 25), st.floats(-150, 150))
 def test_the_angles_hold_as_the_head_turns_and_moves(model, gaze, head_yaw, x_mm):
     found = model(face_at(gaze, (head_yaw, 0, 3), (x_mm, 20, 620)))
     assert found.flaw is None and found.tracker_verified
-    assert apart_deg((found.yaw_deg, found.pitch_deg), gaze) < 2.5
+    assert angular_error_deg((found.yaw_deg, found.pitch_deg), gaze) < 2.5
 
 
 @given(ANGLES, st.floats(-25, 25))

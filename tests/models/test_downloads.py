@@ -11,7 +11,7 @@ from toy_models import gazelle, heads_of_widths, spots
 
 from models import GazelineError, activity, catalogue
 from models.catalogue import find_model
-from models.common.files import written_shared
+from models.common.files import written
 from models.downloads import Download
 from models.inference.gaze import GazeModel
 
@@ -73,7 +73,7 @@ def test_what_a_killed_download_left_is_cleared_and_a_running_one_is_not(tmp_pat
     for name in ("a.1.partial", "a.2.partial"):
         (tmp_path / name).touch()
     os.utime(tmp_path / "a.1.partial", (0, 0))
-    with written_shared(tmp_path / "a.onnx") as file:
+    with written(tmp_path / "a.onnx", shared=True) as file:
         file.touch()
     assert {path.name for path in tmp_path.iterdir()} == {"a.onnx", "a.2.partial"}
 

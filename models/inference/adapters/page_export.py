@@ -11,7 +11,7 @@ import torch
 from models.catalogue import ModelFile
 from models.common.boxes import as_boxes
 from models.common.errors import GazelineError
-from models.common.files import written_shared
+from models.common.files import written
 from models.inference.adapters.page import KIND, Page
 from models.inference.adapters.page_network import PageNet
 from models.inference.contracts import rehearsal_photos
@@ -45,7 +45,7 @@ def export_page(net: PageNet, path: Path) -> None:
     program.model.metadata_props[METADATA_KEY] = json.dumps(info)
     with torch.no_grad():
         expected = net(*map(torch.tensor, tried.values()))
-    with written_shared(path) as partial:
+    with written(path, shared=True) as partial:
         partial.write_bytes(program.model_proto.SerializeToString())
         found = Session(ModelFile(path.name, partial), None, "cpu").run(page.outputs, tried)
         error = np.max([np.abs(a.numpy() - b).max() for a, b in zip(expected, found, strict=True)])

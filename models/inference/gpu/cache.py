@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from models.common.files import written_shared
+from models.common.files import written
 from models.inference.gpu.engines import Layout
 
 
@@ -47,7 +47,7 @@ class Slot:
             return None
 
     def record(self, verdict: Verdict) -> None:
-        with written_shared(self._record) as file:
+        with written(self._record, shared=True) as file:
             file.write_text(json.dumps({"verdict": asdict(verdict), "engines": self._engines()}))
 
     def clear(self, timings_too: bool = False) -> None:

@@ -6,8 +6,8 @@ import pytest
 from helpers import http_files, mjpeg_camera, rtsp_camera, write_video
 
 from models import GazelineError
+from realtime.address import printable, public_name
 from realtime.live.ring import SLOTS, Ring
-from realtime.video.address import printable, public_name
 from realtime.video.sources import open_source
 
 CORNER = np.zeros((48, 64, 3), np.uint8)

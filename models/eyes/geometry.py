@@ -25,13 +25,13 @@ def direction_of(angles_deg: ArrayLike) -> Array:
     return np.array([np.sin(yaw) * level, -np.sin(pitch), -np.cos(yaw) * level]).T
 
 
-def apart_deg(first_deg: ArrayLike, second_deg: ArrayLike) -> Array:
+def angular_error_deg(first_deg: ArrayLike, second_deg: ArrayLike) -> Array:
     """The angle between two lines of sight, or between rows of them."""
     cosines = (direction_of(first_deg) * direction_of(second_deg)).sum(-1)
     return np.asarray(np.degrees(np.arccos(np.minimum(cosines, 1))))
 
 
-class Optics(Stored):
+class Intrinsics(Stored):
     """A measured camera."""
 
     size: tuple[PositiveInt, PositiveInt]

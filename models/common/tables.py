@@ -1,18 +1,18 @@
-"""CSV files: those that we write for R and spreadsheets, and those that users type."""
+"""CSV files: the one writer, for R and spreadsheets, and the one reader of what users type."""
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from models.common.errors import GazelineError
 from models.common.files import written
 from models.common.text import text_of
-from models.data.rows import separator_of, table_rows
 
 FORMULA = ("=", "+", "-", "@")
 
@@ -45,10 +45,44 @@ def _cell(value: object) -> object:
     return as_text(value) if isinstance(value, str) else value
 
 
+@contextmanager
+def blame(origin: str) -> Iterator[None]:
+    """Report a bad value as a mistake at `origin`."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = ".".join(map(str, first["loc"])) or "entry"
+        raise GazelineError(f"{origin}: {field}: {first['msg']}.") from error
+    except (ValueError, GazelineError) as error:
+        raise GazelineError(f"{origin}: {str(error).rstrip('.')}.") from error
+
+
+def separator_of(text: str) -> str:
+    return max("\t;,", key=text.count)
+
+
+def table_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """The rows that are not empty, split at commas, semicolons or tabs."""
+    text = text_of(path)
+    reader = csv.reader(text.splitlines(keepends=True), delimiter=separator_of(text))
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield f"{path}, line {reader.line_num}", cells
+    except csv.Error as error:
+        raise GazelineError(f"{path}, line {reader.line_num}: {error}.") from error
+
+
 def read_table(
     path: Path, needed: Sequence[str], aliases: Mapping[str, str]
 ) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row by column name, with where it is. Lines above the header are passed over."""
+    """Each row by column name, after its file and line. Lines above the header are passed over.
+
+    The header is the first row that has all `needed` columns. `aliases` maps other spellings of a
+    column to its name.
+    """
     rows = table_rows(path)
     cells, header = _header(path, rows, needed, aliases)
     for origin, row in rows:
@@ -103,25 +137,3 @@ def yes_or_no(row: Mapping[str, str], column: str) -> bool:
     if answer not in ("1", "true", "yes", "0", "false", "no"):
         raise ValueError(f"{column} is {row[column]!r}, not 1 or 0")
     return answer in ("1", "true", "yes")
-
-
-SPAN_ALIASES = dict.fromkeys(("start", "onset_s", "begin_s"), "start_s") | dict.fromkeys(
-    ("end", "offset_s", "stop_s"), "end_s"
-)
-
-
-def span_of(row: Mapping[str, str]) -> tuple[float, float]:
-    start_s, end_s = _seconds(row["start_s"]), _seconds(row["end_s"])
-    if end_s <= start_s:
-        raise ValueError("end_s must be after start_s")
-    return start_s, end_s
-
-
-def _seconds(cell: str) -> float:
-    """From 75.5, 75,5, 1:15.5 or 0:01:15.5."""
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell):
-        raise ValueError(f"{cell} can be read in two ways; write it with a point or no comma")
-    if not re.fullmatch(r"\+?(\d+:){0,2}(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d\d?)?", cell):
-        raise ValueError(f"{cell!r} is not a time such as 75.5 or 1:15.5")
-    parts = reversed(cell.replace(",", ".").split(":"))
-    return math.fsum(float(part) * 60**power for power, part in enumerate(parts))
