@@ -24,7 +24,7 @@ from models.inference.adapters.page import KIND
 from models.inference.adapters.page_export import export_page
 from models.inference.adapters.page_network import PageNet
 from models.inference.adapters.page_weights import load_page
-from models.inference.contracts import Inputs, rehearsal_photos
+from models.inference.contracts import Inputs, sample_photos
 from models.inference.gaze import contract_of
 from models.inference.session import Session
 from models.training.export import load_gaze
@@ -55,7 +55,7 @@ def measure(
             net, model = PageNet(TOWER_WIDTHS[model]), f"{folder}/random-{model}.onnx"
             export_page(net, Path(model))
         follower = GazeFollower(model, device, detector=detector)
-    session, image = follower.model.session, resize(rehearsal_photos()[0], 1280, 720)
+    session, image = follower.model.session, resize(sample_photos()[0], 1280, 720)
     contract = contract_of(session)
     inputs = contract.scene(image) | contract.people(image, HEADS)
     steps: dict[str, Callable[[], object]] = {

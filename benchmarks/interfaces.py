@@ -28,9 +28,9 @@ from models.data.native import write_labels
 from realtime.analysis import store
 from realtime.attention.attention import Attention
 from realtime.client import subscribe
-from realtime.people.sightings import Sightings
 from realtime.people.watcher import Watcher
 from realtime.transport.publisher import Publisher
+from realtime.types import FrameResult, People
 
 
 def one_photo_ms(clip: Path) -> dict[str, float]:
@@ -42,7 +42,7 @@ def one_photo_ms(clip: Path) -> dict[str, float]:
 
 def client_ms(clip: Path, copies: int) -> float:
     """The reader's processor time per frame, with the clip's people that many times over."""
-    people, _ = Attention().update(Watcher().update(frames_of(clip, 1)[0], 0), 0)
+    people, _ = Attention().update(Watcher().update(frames_of(clip, 1)[0], 0))
     crowd = [replace(person, id=n) for n, person in enumerate(people * copies)]
     address, done = free_address(), threading.Event()
 
@@ -59,18 +59,19 @@ def client_ms(clip: Path, copies: int) -> float:
 
 
 def rescoring(clip: Path, out: Path) -> dict[str, Any]:
-    """The clip's stored sightings are repeated at 30 fps, as inference on an hour takes long."""
+    """The clip's stored results are repeated at 30 fps, as inference on an hour takes long."""
     run("realtime", "analyze", clip, "--out", out)
     path, report = out / clip.stem / store.NAME, {}
     info = store.read_info(path) or {}
     people = [
-        Sightings._make(column[rows] for column in chunk.people)
+        People._make(column[rows] for column in chunk.people)
         for chunk in store.read_chunks(path)
         for _, _, rows in chunk.frames()
     ]
     for minutes in (1, 6, 60):
         frames = enumerate(islice(cycle(people), 1800 * minutes))
-        store.write_store(path, (store.Seen(n / 30, (n + 1) / 30, p) for n, p in frames), info)
+        results = (FrameResult(p, n / 30, info["size"], (n + 1) / 30) for n, p in frames)
+        store.write_store(path, results, info)
         regions = out / "regions.toml"
         regions.write_text(f"[regions.r{minutes}]\nbox = [0.1, 0.3, 0.35, 0.8]")
         usage = run("realtime", "analyze", clip, "--out", out, "--regions", regions)

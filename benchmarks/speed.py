@@ -59,15 +59,15 @@ def stages_ms(clip: Path) -> dict[str, Any]:
     warm_up(watcher.follower)
     frames = [(image, index / 30) for index, image in enumerate(frames_of(clip, 90))]
     tracked: list[Any] = []
-    seen: list[Any] = []
+    results: list[Any] = []
     start_s = time.process_time()
     count = sum(1 for _ in open_source(str(clip)))
     report: dict[str, Any] = {
         "decode": round(1000 * (time.process_time() - start_s) / count, 2),
         "photo_detection": each_ms(lambda f: watcher.follower.detector(f[0]), frames[:20]),
         "heads_and_tracking": each_ms(lambda f: tracked.append(watcher.track(*f)), frames),
-        "gaze": each_ms(lambda t: seen.append((watcher.look(t), t.time_s)), tracked),
-        "attention": each_ms(lambda f: attention.update(*f), seen),
+        "gaze": each_ms(lambda t: results.append(watcher.estimate(t)), tracked),
+        "attention": each_ms(attention.update, results),
     }
     corners = np.random.default_rng(0).uniform(0, 0.9, (50, 2))
     heads = as_boxes(np.hstack([corners, corners + 0.1]))

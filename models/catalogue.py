@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 Kind = Literal["gaze", "heads", "direction", "chooser"]
 Device = Literal["auto", "cpu", "cuda", "tensorrt"]
+Exporter = Callable[[Path, Path], None]  # from published weights to an ONNX file
 KINDS, DEVICES = get_args(Kind), get_args(Device)
 WEIGHTS = Path(__file__).with_name("weights")
 EXPORT_PACKAGES = ("torch", "timm", "onnx", "onnxscript", "safetensors")
@@ -48,6 +50,7 @@ class ModelFile:
     name: str  # safe to publish: a catalogue name or a file's name, never a whole path
     path: Path
     source: Download | None = None  # `path` itself, or the weights that it is exported from
+    exporter: Exporter | None = None
 
     @property
     def needs_export(self) -> bool:
@@ -61,6 +64,8 @@ class ModelFile:
 
     def fetch(self) -> Path:
         """Download, check and export whatever the model needs in order to run."""
+        if self.needs_export and not self.exporter:
+            raise GazelineError(f"{self.name} is not exported yet: use `gazeline-models fetch`.")
         if self.needs_export and not all(map(importlib.util.find_spec, EXPORT_PACKAGES)):
             raise GazelineError(
                 f'{self.name} is exported to ONNX once, which needs `pip install ".[train]"`. '
@@ -68,12 +73,9 @@ class ModelFile:
             )
         for download in self.downloads():
             download.fetch()
-        if self.source and self.needs_export:
+        if self.source and self.exporter and self.needs_export:
             with busy(f"Exporting {self.name} to ONNX, once; this takes a minute or two"):
-                from models.inference.adapters.page_export import export_page
-                from models.inference.adapters.page_weights import load_page
-
-                export_page(load_page(self.source.path), self.path)
+                self.exporter(self.source.path, self.path)
         return self.path
 
 
@@ -81,18 +83,23 @@ def is_catalogued(name: str) -> bool:
     return any(name in catalogue()[kind] for kind in KINDS)
 
 
-def find_model(kind: Kind, name: str | Path) -> ModelFile:
-    """Downloads nothing, except to settle a name that stands for the first of several to work."""
+def find_model(kind: Kind, name: str | Path, exporter: Exporter | None = None) -> ModelFile:
+    """The model that `name` stands for: an entry of the catalogue, or a path.
+
+    `exporter` is for entries that are published as weights alone. Nothing is downloaded, except to
+    settle a name such as `best`, which stands for the first of several that can run.
+    """
     entries = catalogue()[kind]
     if isinstance(name, str) and name in entries:
         entry = entries[name]
         if "first_of" in entry:
-            return _first_ready(name, [find_model(kind, other) for other in entry["first_of"]])
+            return _first_ready(name, [find_model(kind, n, exporter) for n in entry["first_of"]])
         if "download" not in entry:
             return ModelFile(name, WEIGHTS / entry["file"])
         given = {"name": entry["download"]["url"].rpartition("/")[2], "sha256": None}
         source = Download(**given | entry["download"], licence=entry["licence"])
-        return ModelFile(name, source.path.with_name(entry.get("export", source.name)), source)
+        path = source.path.with_name(entry.get("export", source.name))
+        return ModelFile(name, path, source, exporter)
     if Path(name).is_file():
         return ModelFile(Path(name).name, Path(name))
     raise GazelineError(

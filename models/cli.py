@@ -51,11 +51,13 @@ def _standing(model: ModelFile) -> tuple[str, str]:
 @app.command()
 def fetch(names: Annotated[list[str], typer.Argument(metavar="NAME|PATH...")]) -> None:
     """Download, check and export now what these models would on first use."""
+    from models.inference.gaze import export_published
+
     known = {name: kind for kind in reversed(KINDS) for name in catalogue()[kind]}
     if odd := [name for name in names if name not in known and not Path(name).is_file()]:
         raise GazelineError(f"No model is called {odd[0]!r}: give {', '.join(sorted(known))}.")
     for name in names:
-        model = find_model(known.get(name, "gaze"), name)
+        model = find_model(known.get(name, "gaze"), name, export_published)
         for path in dict.fromkeys([model.fetch(), *(item.path for item in model.downloads())]):
             print(path)
 

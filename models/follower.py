@@ -8,19 +8,20 @@ from numpy.typing import ArrayLike
 from models.catalogue import Device
 from models.common.boxes import Floats, areas
 from models.common.errors import GazelineError
-from models.common.images import Image
+from models.common.images import Image, checked_image
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
 from models.inference.chooser import Chooser, Evidence
 from models.inference.detector import HeadDetector, Heads
 from models.inference.direction import DirectionModel
 from models.inference.gaze import GazeModel
 from models.inference.session import Session
-from models.looks import Gaze, Looks, gazes_of
+from models.looks import Gaze, Predictions, gazes_of
 
 
 class GazeFollower:
     """Call it on a BGR picture to get a `Gaze` per person.
 
+    `model`, `detector`, `direction_model` and `chooser` are catalogue names or ONNX files.
     `threshold` is the least score of a head. `detector_size` is the side of a square with as
     many pixels as the detector sees: raise it for smaller heads. `threads=0` chooses by itself.
     """
@@ -41,10 +42,9 @@ class GazeFollower:
             raise GazelineError(f"threshold must be above 0 and at most 1, not {threshold}.")
         self.model = GazeModel(model, device, threads)
         self.direction_model = DirectionModel(direction_model, device, threads)
-        verifier = self.direction_model
-        if not verifier.session.info["verifies"]:
-            verifier = DirectionModel("builtin", device, threads)
-        self.detector = HeadDetector(detector, device, threads, detector_size, verifier.is_head)
+        self.detector = load_detector(
+            detector, device, threads, detector_size, self.direction_model
+        )
         self.chooser = Chooser(chooser, self.model)
         self.threshold = threshold
 
@@ -62,32 +62,32 @@ class GazeFollower:
 
     def __call__(self, image: Image, heads: ArrayLike | None = None) -> list[Gaze]:
         """`heads`, as rows of x1, y1, x2, y2 in fractions, skips detection."""
-        image = _checked_image(image)
+        image = checked_image(image)
         found = self.detector(image, self.threshold) if heads is None else _checked_heads(heads)
         if not len(found.boxes):
             return []
-        looks = self.estimate(image, found.boxes)
-        where = looks.points, looks.in_frame, looks.heatmaps
-        return gazes_of(*found, *where, looks.directions, looks.at_camera)
+        predictions = self.estimate(image, found.boxes)
+        where = predictions.points, predictions.in_frame, predictions.heatmaps
+        return gazes_of(*found, *where, predictions.directions, predictions.at_camera)
 
-    def estimate(self, image: Image, heads: Floats) -> Looks:
+    def estimate(self, image: Image, heads: Floats) -> Predictions:
         """Where one or more heads look, from the picture as it is and mirrored."""
         cues = self.direction_model.both_ways(image, heads)
         evidence = Evidence(*self.model.both_ways(image, heads), cues)
         return self.chooser(evidence, heads, image.shape[1] / image.shape[0])
 
 
-def _checked_image(image: object) -> Image:
-    if not isinstance(image, np.ndarray):
-        hint = " (cv2.imread gives None for a file that it cannot read)" if image is None else ""
-        raise GazelineError(f"The image must be a NumPy array, not {type(image).__name__}{hint}.")
-    channels = image.shape[2] if image.ndim == 3 else {2: 1}.get(image.ndim)
-    if image.dtype != np.uint8 or channels not in (1, 3, 4) or not image.size:
-        raise GazelineError(
-            f"The image must be uint8 [height, width, 3] in BGR order, "
-            f"not {image.dtype} {list(image.shape)}."
-        )
-    return np.ascontiguousarray(np.dstack([image] * 3) if channels == 1 else image[..., :3])
+def load_detector(
+    model: str | Path = "builtin",
+    device: Device = "auto",
+    threads: int = 0,
+    size: int = DETECTOR_SIZE,
+    verifier: DirectionModel | None = None,
+) -> HeadDetector:
+    """A `HeadDetector` whose doubtful heads `verifier` checks, or else the built-in network."""
+    if not (verifier and verifier.session.info["verifies"]):
+        verifier = DirectionModel("builtin", device, threads)
+    return HeadDetector(model, device, threads, size, verifier.is_head)
 
 
 def _checked_heads(heads: ArrayLike) -> Heads:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from models.common.boxes import Box, Floats, Point, Vector
 
 
-class Looks(NamedTuple):
+class Predictions(NamedTuple):
     """A row per head. `in_frame` is the sum of `elsewhere` and `on_heads`."""
 
     heatmaps: Floats  # [n, rows, columns], each summing to 1

@@ -18,7 +18,8 @@ import msgpack
 import zmq
 
 from realtime.transport import wire
-from realtime.transport.wire import DEFAULT_ADDRESS, Message, Person, StreamError, Target
+from realtime.transport.wire import DEFAULT_ADDRESS, Message, StreamError
+from realtime.types import Person, Target
 
 __all__ = [
     "Control",

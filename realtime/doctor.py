@@ -12,7 +12,7 @@ from models.common.terminal import describe
 from realtime.address import kind_of, printable
 from realtime.live.feed import OPEN_S
 from realtime.live.messages import Ended
-from realtime.live.ring import Ring, Ticket
+from realtime.live.ring import FrameRef, Ring
 from realtime.live.worker import Died, Failed, Worker
 from realtime.settings import Settings
 from realtime.transport.publisher import Publisher
@@ -109,15 +109,15 @@ def _sources(settings: Settings) -> Iterator[Finding]:
 def _sample(source: str, settings: Settings) -> str:
     """Measure a source from a process of its own, as a camera can hang."""
     name, ring = printable(source), Ring(settings.most_pixels)
-    tickets: list[Ticket] = []
+    refs: list[FrameRef] = []
     worker = Worker("capture", source, settings, ring, None)
     worker.send("play")
     deadline_s = time.monotonic() + OPEN_S
     try:
-        while len(tickets) < SAMPLED_FRAMES and worker.pipe.poll(deadline_s - time.monotonic()):
+        while len(refs) < SAMPLED_FRAMES and worker.pipe.poll(deadline_s - time.monotonic()):
             message = worker.receive()
-            if isinstance(message, Ticket):
-                tickets.append(message)
+            if isinstance(message, FrameRef):
+                refs.append(message)
             elif isinstance(message, Ended):
                 break
             elif isinstance(message, Failed | Died):
@@ -125,8 +125,8 @@ def _sample(source: str, settings: Settings) -> str:
     finally:
         worker.stop()
         ring.destroy()
-    if not tickets:
+    if not refs:
         raise GazelineError(f"No picture comes from {name}. Close any other program that uses it.")
-    span_s = tickets[-1].time_s - tickets[0].time_s
-    rate = f" at {(len(tickets) - 1) / span_s:.0f} fps" if span_s else ""
-    return f"{name} gives {tickets[0].size[0]} x {tickets[0].size[1]}{rate}"
+    span_s = refs[-1].time_s - refs[0].time_s
+    rate = f" at {(len(refs) - 1) / span_s:.0f} fps" if span_s else ""
+    return f"{name} gives {refs[0].size[0]} x {refs[0].size[1]}{rate}"

@@ -42,18 +42,20 @@ def gaze(
     from models.evaluation import gallery
     from models.evaluation.crop_test import crop_pairs
     from models.evaluation.gaze import run_cases, summarise, with_detected_heads
-    from models.follower import GazeFollower
-    from models.inference.gaze import Estimator
+    from models.follower import GazeFollower, load_detector
+    from models.inference.gaze import Estimator, GazeModel
 
-    follower = GazeFollower(model, device, detector=detector or "builtin")
-    estimator: Estimator = follower.model if alone else follower.estimate
-    session, finder = follower.model.session, follower.detector
+    follower = None if alone else GazeFollower(model, device, detector=detector or "builtin")
+    network = follower.model if follower else GazeModel(model, device)
+    estimator: Estimator = follower.estimate if follower else network
+    session = network.session
     cases = [case for case in read_gaze(dataset, split) if case.kind]
     extra: dict[str, Any] = {}
     if crop_test:
         total, cases = len(cases), crop_pairs(cases)
         extra["cases_not_croppable"] = total - len(cases) // 2
     if detector:
+        finder = follower.detector if follower else load_detector(detector, device)
         pairs = with_detected_heads(finder, cases)
         extra["cases_not_detected"] = len(cases) - len(pairs)
         extra["detector"] = shared.provenance(finder.session)
@@ -138,9 +140,9 @@ def heads(
     from models.data.datasets import read_heads
     from models.evaluation import gallery
     from models.evaluation.heads import run_photos, summarise
-    from models.follower import GazeFollower
+    from models.follower import load_detector
 
-    finder = GazeFollower(device=device, detector=detector, detector_size=detector_size).detector
+    finder = load_detector(detector, device, size=detector_size)
     photos, complete = read_heads(dataset)
     findings = run_photos(finder, photos, threshold)
     scores = summarise(findings, complete)

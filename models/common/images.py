@@ -13,6 +13,20 @@ Image = NDArray[np.uint8]
 PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 
 
+def checked_image(image: object) -> Image:
+    """A user's picture as contiguous BGR bytes. Grey and BGRA are converted."""
+    if not isinstance(image, np.ndarray):
+        hint = " (cv2.imread gives None for a file that it cannot read)" if image is None else ""
+        raise GazelineError(f"The image must be a NumPy array, not {type(image).__name__}{hint}.")
+    channels = image.shape[2] if image.ndim == 3 else {2: 1}.get(image.ndim)
+    if image.dtype != np.uint8 or channels not in (1, 3, 4) or not image.size:
+        raise GazelineError(
+            f"The image must be uint8 [height, width, 3] in BGR order, "
+            f"not {image.dtype} {list(image.shape)}."
+        )
+    return np.ascontiguousarray(np.dstack([image] * 3) if channels == 1 else image[..., :3])
+
+
 def read_image(path: Path) -> Image:
     # Through NumPy, because cv2.imread fails on Windows paths that are not ASCII.
     return decoded(np.fromfile(path, np.uint8), path)

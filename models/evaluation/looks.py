@@ -50,11 +50,18 @@ def run_stills(follower: GazeFollower, cases: Sequence[GazeCase]) -> Iterator[An
     for group in track(by_picture(cases), "Scoring"):
         image, seen = photo_of(group[0]), []
         if len(heads := follower.detector(image, follower.threshold).boxes):
-            looks = follower.estimate(image, heads)
-            chances = looks.at_camera, looks.in_frame, looks.elsewhere, looks.on_heads.max(1)
+            predictions = follower.estimate(image, heads)
+            chances = (
+                predictions.at_camera,
+                predictions.in_frame,
+                predictions.elsewhere,
+                predictions.on_heads.max(1),
+            )
             calls = [CALLS[index] for index in likeliest(*chances)[0]]
-            watched = heads[looks.on_heads.argmax(1)]
-            seen = list(map(Sighting, heads, calls, watched, looks.in_frame, looks.directions))
+            watched = heads[predictions.on_heads.argmax(1)]
+            seen = list(
+                map(Sighting, heads, calls, watched, predictions.in_frame, predictions.directions)
+            )
         yield from (answer(case, seen) for case in group)
 
 

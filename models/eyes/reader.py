@@ -27,9 +27,13 @@ class EyeReader:
     def __init__(self, model: str | Path | EyeModel) -> None:
         self.model = model if isinstance(model, EyeModel) else EyeModel.load(Path(model))
         self._landmarker = Landmarker()
+        self._checked: set[tuple[int, int]] = set()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everyone, as before another video."""
         self._lids = Lids()
         self._resting: dict[int | None, tuple[float, Flaw]] = {}  # since when, and why
-        self._checked: set[tuple[int, int]] = set()
 
     def __call__(
         self, image: Image, heads: ArrayLike, ids: Sequence[int] = (), time_s: float = 0.0

@@ -20,7 +20,7 @@ from models.inference.contracts import Inputs
 from models.inference.gaze import GazeModel
 from models.inference.heatmaps import likely_points
 from models.inference.session import Session
-from models.looks import Looks, company_of
+from models.looks import Predictions, company_of
 
 SIDE = 32
 
@@ -40,14 +40,14 @@ class Chooser:
         self.session = Session(find_model("chooser", model), "chooser", "cpu", 1)
         self._gaze = gaze
 
-    def __call__(self, evidence: Evidence, heads: Floats, aspect: float) -> Looks:
+    def __call__(self, evidence: Evidence, heads: Floats, aspect: float) -> Predictions:
         steered, targets = self.session.run(None, inputs_for(self._gaze, evidence, heads, aspect))
         # Steering was fitted to our own two networks, and could only blunt a better one's maps.
         is_own = self._gaze.design in (Design.of("builtin"), Design.of("large"))
         heatmaps = steered if is_own else evidence.heatmaps
         in_frame, at_camera = targets[:, 2:].sum(1).clip(0, 1), targets[:, 0]
         where = heatmaps, in_frame, likely_points(heatmaps), directions(evidence.cues)
-        return Looks(*where, at_camera, targets[:, 2], targets[:, 3:])
+        return Predictions(*where, at_camera, targets[:, 2], targets[:, 3:])
 
 
 def inputs_for(gaze: GazeModel, evidence: Evidence, heads: Floats, aspect: float) -> Inputs:

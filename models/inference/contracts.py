@@ -35,8 +35,8 @@ class HeadContract(Protocol):
 
 
 @dataclass(frozen=True)
-class Rehearsal:
-    """What a GPU is made ready for, and how its answers are held against the CPU's."""
+class ParityCheck:
+    """The warm-up inputs of a GPU's engines, and how their results are compared with the CPU's."""
 
     outputs: list[str]
     trials: list[list[Inputs]]  # per engine, smallest first: inputs from different pictures
@@ -44,7 +44,7 @@ class Rehearsal:
     ranges: Ranges = field(default_factory=dict)
 
 
-def rehearsal_photos() -> list[Image]:
+def sample_photos() -> list[Image]:
     """Real photos of people, since half precision overflows on those and not on noise."""
     from skimage import data
 

@@ -21,10 +21,10 @@ from models.inference.adapters.deim import Deim
 from models.inference.contracts import (
     HeadContract,
     Inputs,
+    ParityCheck,
     Ranges,
-    Rehearsal,
     Results,
-    rehearsal_photos,
+    sample_photos,
 )
 from models.inference.mirror import leans_left, mirror_boxes, mirror_image
 from models.inference.session import Session
@@ -34,9 +34,9 @@ LONGEST_SIDE = 2048
 STRIDE = 32
 SAME_HEAD_IOU, SAME_HEAD_COVER, VOTE_IOU = 0.45, 0.6, 0.6
 LEAST_VERIFIED, BEYOND_DOUBT = 0.25, 0.75
-VERIFIER_WEIGHT = 0.4  # it moves a score between those by half of this; more loses backs of heads
+VERIFIER_WEIGHT = 0.4  # moves a score by up to half of this; more would lose backs of heads
 Verifier = Callable[[Image, Floats], float]  # the probability that a box holds a head
-REHEARSED_SCORE = 0.3  # the GPU must agree with the CPU on every candidate from this score up
+PARITY_SCORE = 0.3  # the GPU must agree with the CPU on every candidate from this score up
 
 
 class Heads(NamedTuple):
@@ -62,7 +62,7 @@ class HeadDetector:
             self.session: Session = faces.FaceSession(file, None, "cpu")
             self._contract: HeadContract = faces.Faces()
         else:
-            self.session = Session(file, None, device, threads, partial(_rehearsal, size=size))
+            self.session = Session(file, None, device, threads, partial(_parity_check, size=size))
             self._contract = contract_of(self.session, size)
         # It learnt from the mistakes of our own detector, and knows nothing of another's scores.
         self.verifier = verifier if isinstance(self._contract, OwnHeads) else None
@@ -80,12 +80,16 @@ class HeadDetector:
         verifier: Verifier | None,
         least_verified: float = LEAST_VERIFIED,
     ) -> Heads:
-        """With a run of the network for each of `mirrored`, and `verifier` on doubtful heads."""
+        """The heads that score `threshold` or more.
+
+        The network runs once for each entry of `mirrored`, on the mirror image where that is true.
+        `verifier` adjusts the scores from `least_verified` up to `BEYOND_DOUBT`.
+        """
         least = min(threshold, least_verified) if verifier else threshold
         # Weaker candidates still vote on where the box lies.
         runs = [self._candidates(image, way, least / 2) for way in mirrored]
         boxes, scores = (np.concatenate(parts) for parts in zip(*runs, strict=True))
-        boxes, scores = merge(boxes, scores, least)
+        boxes, scores = weighted_nms(boxes, scores, least)
         if verifier:
             for row in np.flatnonzero((scores >= least_verified) & (scores < BEYOND_DOUBT)):
                 scores[row] += VERIFIER_WEIGHT * (verifier(image, boxes[row]) - 0.5)
@@ -129,26 +133,29 @@ def contract_of(session: Session, size: int) -> HeadContract:
     raise session.refusal("heads")
 
 
-def _rehearsal(session: Session, size: int) -> Rehearsal:
+def _parity_check(session: Session, size: int) -> ParityCheck:
     contract = contract_of(session, size)
 
     def difference(inputs: Inputs, expected: Results, found: Results) -> float:
         """The most that a head's score or edge has moved. Candidates may come in any order."""
         first, second = (
-            np.column_stack(contract.candidates(inputs, results, REHEARSED_SCORE / 2))
+            np.column_stack(contract.candidates(inputs, results, PARITY_SCORE / 2))
             for results in (expected, found)
         )
         gaps = np.abs(first[:, None] - second[None]).max(2)
         nearest = np.concatenate([gaps.min(1, initial=1), gaps.min(0, initial=1)])
-        sure = np.concatenate([first[:, 4], second[:, 4]]) >= REHEARSED_SCORE
+        sure = np.concatenate([first[:, 4], second[:, 4]]) >= PARITY_SCORE
         return float(nearest[sure].max(initial=0))
 
-    trial = [contract.inputs(photo) for photo in rehearsal_photos()]
-    return Rehearsal(contract.outputs, [trial], difference, contract.ranges)
+    trial = [contract.inputs(photo) for photo in sample_photos()]
+    return ParityCheck(contract.outputs, [trial], difference, contract.ranges)
 
 
-def merge(boxes: Floats, scores: Floats, threshold: float) -> Heads:
-    """One box per head: the mean of those that agree, which is steadier than the best alone."""
+def weighted_nms(boxes: Floats, scores: Floats, threshold: float) -> Heads:
+    """Weighted non-maximum suppression: one box for each head that scores `threshold` or more.
+
+    It is the mean of the boxes that agree, which is steadier than the best alone.
+    """
     found, found_scores = [], []
     box_areas = areas(boxes)
     free = np.where(box_areas > 0, scores, 0)

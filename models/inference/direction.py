@@ -11,9 +11,9 @@ from models.catalogue import Device, find_model
 from models.common.boxes import Floats
 from models.common.images import Image
 from models.cues import MIRROR, directions
-from models.inference.contracts import Inputs, Rehearsal, Results, rehearsal_photos
+from models.inference.contracts import Inputs, ParityCheck, Results, sample_photos
 from models.inference.crops import TIGHT, head_crops
-from models.inference.gaze import REHEARSED_HEADS
+from models.inference.gaze import SAMPLE_HEADS
 from models.inference.mirror import leans_left, mirror_boxes, mirror_image
 from models.inference.session import Session
 
@@ -25,7 +25,7 @@ class DirectionModel:
 
     def __init__(self, model: str | Path = "builtin", device: Device = "auto", threads: int = 0):
         file = find_model("direction", model)
-        self.session = Session(file, "direction", device, threads, _rehearsal)
+        self.session = Session(file, "direction", device, threads, _parity_check)
 
     def __call__(self, image: Image, head: Floats, mirrored: bool = False) -> Floats:
         """One head's row of `models.cues`. `mirrored` shows the network its mirror image."""
@@ -52,9 +52,9 @@ def _crop(session: Session, image: Image, head: Floats) -> Image:
     return np.asarray(head_crops(image, head[None], session.info["crop_side"], TIGHT)[0])
 
 
-def _rehearsal(session: Session) -> Rehearsal:
-    pairs = zip(rehearsal_photos(), REHEARSED_HEADS, strict=False)
-    return Rehearsal(OUTPUTS, [[{"crops": _crop(session, *pair)[None]} for pair in pairs]], _turn)
+def _parity_check(session: Session) -> ParityCheck:
+    pairs = zip(sample_photos(), SAMPLE_HEADS, strict=False)
+    return ParityCheck(OUTPUTS, [[{"crops": _crop(session, *pair)[None]} for pair in pairs]], _turn)
 
 
 def _turn(inputs: Inputs, expected: Results, found: Results) -> float:

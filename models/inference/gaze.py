@@ -1,15 +1,14 @@
 """Running a gaze model: a picture and head boxes in, a heatmap per head out.
 
 Gazeline's own graphs take `scene` [m, side, side, 3] as BGR bytes, and `kept` [k, channels, ...],
-the saliency of further scenes from an earlier run. For each of n heads they take `crops` [n, side,
-side, 3], `heads` [n, 4] in fractions, `aspect` [n], its picture's width over height, and `owners`
-[n], its place among the m + k scenes. They give `heatmap` [n, rows, columns], `in_frame` [n], and
+the cached scene features of further pictures. For each of n heads they take `crops` [n, side, side,
+3], `heads` [n, 4] in fractions, `aspect` [n], its picture's width over height, and `owners` [n],
+its batch index among the m + k scenes. They give `heatmap` [n, rows, columns], `in_frame` [n], and
 the two pathways' maps, `mask` [n, channels, ...] and `saliency` [m, channels, ...]. Other contracts
 are in `models.inference.adapters`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -21,7 +20,7 @@ from models.common.errors import GazelineError
 from models.common.images import Image, resize
 from models.design import Design
 from models.inference.adapters.gazelle import Gazelle
-from models.inference.contracts import GazeContract, Inputs, Rehearsal, Results, rehearsal_photos
+from models.inference.contracts import GazeContract, Inputs, ParityCheck, Results, sample_photos
 from models.inference.crops import head_crops
 from models.inference.heatmaps import likely_points
 from models.inference.mirror import mirror_boxes, mirror_image
@@ -29,9 +28,9 @@ from models.inference.session import Session, wants_gpu
 
 HEADS_PER_RUN = 32
 GPU_BATCHES = (1, 2, 4, 8)  # each has an engine of its own
-# The heads in the rehearsal's photos, then boxes elsewhere. No edge is near the middle of a patch,
+# The heads in the sample photos, then boxes elsewhere. No edge is near the middle of a patch,
 # where half precision could round it the other way.
-REHEARSED_HEADS = as_boxes(
+SAMPLE_HEADS = as_boxes(
     [(0.3, 0.05, 0.6, 0.4), (0.3, 0.15, 0.55, 0.5), (0.7, 0.6, 0.85, 0.8), (0, 0.55, 0.2, 0.9)]
 )
 
@@ -42,30 +41,32 @@ class Estimates(NamedTuple):
     points: Floats  # [n, 2]
 
 
-@dataclass(eq=False)
-class Scenery:
-    """One camera's saliency. It is used again for as long as this object is passed in."""
+class GazeInput(NamedTuple):
+    """One picture of a batch."""
 
-    saliency: Floats | None = None
-
-
-class View(NamedTuple):
     image: Image
     heads: Floats
-    scenery: Scenery
-    mirrored: bool = False  # whether the network sees its mirror image; a scenery is of one way
+    mirrored: bool = False  # whether the network sees its mirror image
+    # From an earlier `GazeOutput` with the same `mirrored`. The scene pathway is then skipped.
+    scene_features: Floats | None = None
+
+
+class GazeOutput(NamedTuple):
+    heatmaps: Floats
+    in_frame: Floats
+    scene_features: Floats | None = None  # for the caller to cache; None if they cannot be reused
 
 
 class Estimator(Protocol):
     def __call__(self, image: Image, heads: Floats) -> tuple[Floats, ...]:
-        """It starts as `Estimates` does."""
+        """Its first three values are those of `Estimates`."""
 
 
 class GazeModel:
     def __init__(self, model: str | Path = "builtin", device: Device = "auto", threads: int = 0):
         wants_gpu(device)  # so that a device that is lacking is named before any download
-        file = find_model("gaze", model)
-        self.session = Session(file, None, device, threads, _rehearsal)
+        file = find_model("gaze", model, export_published)
+        self.session = Session(file, None, device, threads, _parity_check)
         self._contract = contract_of(self.session, threads)
         design = self.session.info.get("design")
         self.design = Design(**design) if design else None  # None for a published model
@@ -87,28 +88,30 @@ class GazeModel:
         heatmaps, in_frame = self.heatmaps(mirror_image(image), mirror_boxes(heads))
         return (plain[0] + heatmaps[..., ::-1]) / 2, (plain[1] + in_frame) / 2
 
-    def heatmaps_of_many(self, views: Sequence[View]) -> list[tuple[Floats, Floats]]:
-        """`heatmaps` for each view. On a CPU, Gazeline's own models take all in one batch."""
+    def heatmaps_of_many(self, pictures: Sequence[GazeInput]) -> list[GazeOutput]:
+        """`heatmaps` for each picture. On a CPU, Gazeline's own models take all in one batch."""
         shown = [
-            View(mirror_image(v.image), mirror_boxes(v.heads), v.scenery) if v.mirrored else v
-            for v in views
+            p._replace(image=mirror_image(p.image), heads=mirror_boxes(p.heads))
+            if p.mirrored
+            else p
+            for p in pictures
         ]
         return [
-            (heatmaps[..., ::-1] if view.mirrored else heatmaps, in_frame)
-            for view, (heatmaps, in_frame) in zip(views, self._of_many(shown), strict=True)
+            output._replace(heatmaps=output.heatmaps[..., ::-1]) if picture.mirrored else output
+            for picture, output in zip(pictures, self._batch(shown), strict=True)
         ]
 
-    def _of_many(self, views: Sequence[View]) -> list[tuple[Floats, Floats]]:
+    def _batch(self, pictures: Sequence[GazeInput]) -> list[GazeOutput]:
         contract = self._contract
-        if not (views and isinstance(contract, OwnGaze) and self.session.device == "cpu"):
-            return [self.heatmaps(view.image, view.heads) for view in views]
-        *results, saliency = self.session.run([*contract.outputs, "saliency"], contract.many(views))
-        fresh = [view.scenery for view in views if view.scenery.saliency is None]
-        for scenery, maps in zip(fresh, saliency, strict=True):
-            scenery.saliency = maps
-        ends = np.cumsum([len(view.heads) for view in views])[:-1]
+        if not (pictures and isinstance(contract, OwnGaze) and self.session.device == "cpu"):
+            return [GazeOutput(*self.heatmaps(p.image, p.heads)) for p in pictures]
+        outputs = [*contract.outputs, "saliency"]
+        *results, saliency = self.session.run(outputs, contract.batch(pictures))
+        fresh = iter(saliency)
+        features = [next(fresh) if p.scene_features is None else p.scene_features for p in pictures]
+        ends = np.cumsum([len(picture.heads) for picture in pictures])[:-1]
         heatmaps, in_frame = (np.split(values, ends) for values in _probabilities(results))
-        return list(zip(heatmaps, in_frame, strict=True))
+        return list(map(GazeOutput, heatmaps, in_frame, features))
 
     def pathways(self, image: Image, heads: Floats) -> tuple[Floats, Floats]:
         """Each head's gaze mask, [n, channels, rows, columns], and the scene's saliency."""
@@ -133,34 +136,38 @@ class OwnGaze:
         self.outputs = ["heatmap", "in_frame"]
         self.most_heads = HEADS_PER_RUN
         self._scene_side, self._crop_side = session.info["scene_side"], session.info["crop_side"]
-        # Stands in when no saliency is kept, as a GPU's buffers cannot be empty.
+        # Stands in when no features are cached, as a GPU's buffers cannot be empty.
         self._blank = np.zeros([size or 1 for size in session.shapes["kept"][1:]], np.float32)
 
     def scene(self, image: Image) -> Inputs:
         return self._scenes([image], [])
 
-    def people(self, image: Image, heads: Floats, owner: int = 0) -> Inputs:
+    def people(self, image: Image, heads: Floats, batch_index: int = 0) -> Inputs:
         return {
             "crops": head_crops(image, heads, self._crop_side),
             "heads": heads,
             "aspect": np.full(len(heads), image.shape[1] / image.shape[0], np.float32),
-            "owners": np.full(len(heads), owner, np.int64),
+            "owners": np.full(len(heads), batch_index, np.int64),
         }
 
-    def many(self, views: Sequence[View]) -> Inputs:
-        sceneries = [view.scenery for view in views]
-        order = sorted(sceneries, key=lambda scenery: scenery.saliency is not None)
-        parts = [self.people(view.image, view.heads, order.index(view.scenery)) for view in views]
+    def batch(self, pictures: Sequence[GazeInput]) -> Inputs:
+        """The graph numbers the pictures that it encodes first, and the cached ones after them."""
+        is_cached = [picture.scene_features is not None for picture in pictures]
+        indices = np.argsort(is_cached, kind="stable").argsort().tolist()
+        parts = [self.people(p.image, p.heads, i) for p, i in zip(pictures, indices, strict=True)]
         scenes = self._scenes(
-            [view.image for view in views if view.scenery.saliency is None],
-            [scenery.saliency for scenery in sceneries if scenery.saliency is not None],
+            [p.image for p in pictures if p.scene_features is None],
+            [p.scene_features for p in pictures if p.scene_features is not None],
         )
         return scenes | {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _scenes(self, images: Sequence[Image], kept: Sequence[Floats]) -> Inputs:
+    def _scenes(self, images: Sequence[Image], cached: Sequence[Floats]) -> Inputs:
         side = self._scene_side
         small = np.array([resize(image, side, side) for image in images], np.uint8)
-        return {"scene": small.reshape(-1, side, side, 3), "kept": np.stack(kept or [self._blank])}
+        return {
+            "scene": small.reshape(-1, side, side, 3),
+            "kept": np.stack(cached or [self._blank]),
+        }
 
 
 def contract_of(session: Session, threads: int = 0) -> GazeContract:
@@ -175,6 +182,14 @@ def contract_of(session: Session, threads: int = 0) -> GazeContract:
     raise session.refusal("gaze")
 
 
+def export_published(weights: Path, path: Path) -> None:
+    """Write PaGE's published `weights` as the ONNX file `path`. It alone here imports torch."""
+    from models.inference.adapters.page_export import export_page
+    from models.inference.adapters.page_weights import load_page
+
+    export_page(load_page(weights), path)
+
+
 def _probabilities(results: Results) -> tuple[Floats, Floats]:
     """A model that cannot tell whether a target is in the picture is taken to say that it is."""
     heatmaps = np.maximum(results[0], 1e-20)
@@ -182,14 +197,14 @@ def _probabilities(results: Results) -> tuple[Floats, Floats]:
     return heatmaps / heatmaps.sum((1, 2), keepdims=True), in_frame
 
 
-def _rehearsal(session: Session) -> Rehearsal:
-    contract, photos = contract_of(session), rehearsal_photos()
+def _parity_check(session: Session) -> ParityCheck:
+    contract, photos = contract_of(session), sample_photos()
     trials = {}
     for count in GPU_BATCHES:
-        heads = np.resize(REHEARSED_HEADS, (min(count, contract.most_heads), 4))
+        heads = np.resize(SAMPLE_HEADS, (min(count, contract.most_heads), 4))
         trial = [contract.scene(photo) | contract.people(photo, heads) for photo in photos]
         trials[tuple(value.shape for value in trial[0].values())] = trial  # some take one shape
-    return Rehearsal(contract.outputs, list(trials.values()), _difference)
+    return ParityCheck(contract.outputs, list(trials.values()), _difference)
 
 
 def _difference(inputs: Inputs, expected: Results, found: Results) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from models.catalogue import DEVICES, Device, Kind, ModelFile
 from models.common.errors import GazelineError
-from models.inference.contracts import Rehearsal
+from models.inference.contracts import ParityCheck
 from models.inference.gpu import driver
 from models.inference.gpu.driver import GPU_REMEDY, why_no_gpu
 from models.inference.gpu.engines import Engine, FreeEngine
@@ -25,8 +25,9 @@ METADATA_KEY = "gazeline"
 class Session:
     """`device` and `precision` are how the model really runs; `info` is its stored metadata.
 
-    `kind` is what Gazeline must have exported it as, or None for anyone's model. `rehearse` says
-    what to make a GPU ready for; without it there are no engines, only CUDA in full precision.
+    `kind` is what Gazeline must have exported it as, or None for anyone's model. `parity_check_of`
+    gives the inputs that a GPU's engines are built for and checked on. Without it, a GPU runs plain
+    CUDA in full precision.
     """
 
     def __init__(
@@ -35,7 +36,7 @@ class Session:
         kind: Kind | None,
         device: Device = "auto",
         threads: int = 0,
-        rehearse: Callable[["Session"], Rehearsal] | None = None,
+        parity_check_of: Callable[["Session"], ParityCheck] | None = None,
     ) -> None:
         on_gpu = wants_gpu(device)
         self.model, self.device, self.precision = model, "cpu", "full"
@@ -55,7 +56,9 @@ class Session:
         if self.info.get("version", 0) > FORMAT_VERSION:
             raise GazelineError(f"{model.path} is from a newer Gazeline: upgrade to use it.")
         if on_gpu:
-            self._move_to_gpu(graph, device, threads, rehearse(self) if rehearse else None)
+            self._move_to_gpu(
+                graph, device, threads, parity_check_of(self) if parity_check_of else None
+            )
 
     def run(self, outputs: Sequence[str] | None, inputs: Mapping[str, np.ndarray]) -> list[Any]:
         """A GPU may give more rows than there are heads: see `BoundEngine`."""
@@ -98,15 +101,15 @@ class Session:
         return list(self._runtime.run(outputs, typed))
 
     def _move_to_gpu(
-        self, graph: bytes, device: Device, threads: int, rehearsal: Rehearsal | None
+        self, graph: bytes, device: Device, threads: int, parity_check: ParityCheck | None
     ) -> None:
         from models.inference.gpu.builder import Builder, brief
 
         try:
-            if rehearsal:
-                builder = Builder(self.model.name, graph, threads, rehearsal, self._run_on_cpu)
+            if parity_check:
+                builder = Builder(self.model.name, graph, threads, parity_check, self._run_on_cpu)
                 (self.device, self.precision), self._engines = builder.fastest(device)
-                self._engine_outputs = rehearsal.outputs
+                self._engine_outputs = parity_check.outputs
             else:
                 driver.load_libraries("cuda")
                 runtime = open_runtime(graph, threads, {"cuda": {}, "cpu": {}})

@@ -52,7 +52,7 @@ def analyze(
     }
     study = earlier | {item.name: item for item in inputs}
     windows = read_trials(trials, {name: item.path for name, item in study.items()})
-    models = identity(follower_for(settings))
+    models = identity(follower_for(settings, check_files=True))
     jobs = {
         name: Job(item, out / name, settings, models, regions, windows.get(name), overlay, blur)
         for name, item in sorted(study.items())

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,61 +14,61 @@ from models.common.boxes import centres
 from models.common.errors import GazelineError
 from models.common.images import image_size, read_image
 from models.follower import GazeFollower
-from realtime.analysis.store import Seen
-from realtime.people.sightings import Sightings
 from realtime.people.watcher import Watcher
 from realtime.settings import Settings
-from realtime.types import Frame
+from realtime.types import Frame, FrameResult, People
 from realtime.video.decoder import Video
 
 T = TypeVar("T")
 AHEAD = 6  # enough to even out the frames on which the detector runs
-HOLE_S = 0.5  # a frame that is followed this much too late was followed by lost ones
+HOLE_S = 0.5  # in a damaged video, a longer gap between frames means that some were lost
 
 
-def see_photo(path: Path, follower: GazeFollower, info: dict[str, Any]) -> Iterator[Seen]:
+def infer_photo(path: Path, follower: GazeFollower, info: dict[str, Any]) -> Iterator[FrameResult]:
     """People are numbered from left to right."""
     info["size"] = image_size(path)  # which also refuses an absurd one
-    image, seen = read_image(path), Sightings.nobody()
+    image, people = read_image(path), People.nobody()
     boxes, scores = follower.detector(image, follower.threshold)
     if len(order := centres(boxes)[:, 0].argsort()):
-        looks = follower.estimate(image, boxes[order])
-        seen = Sightings.of(np.arange(len(order)) + 1, boxes[order], scores[order], looks)
-    yield Seen(0.0, 0.0, seen)
+        predictions = follower.estimate(image, boxes[order])
+        people = People.of(np.arange(len(order)) + 1, boxes[order], scores[order], predictions)
+    yield FrameResult(people, 0.0, info["size"])
 
 
-def see_video(
+def infer_video(
     path: Path,
     follower: GazeFollower,
     settings: Settings,
     info: dict[str, Any],
     progress: Callable[[float], None],
-) -> Iterator[Seen]:
+) -> Iterator[FrameResult]:
     """Decoding, tracking and gaze each have a thread. Adds `size` and `notes` to `info`."""
     watcher = Watcher(settings, follower=follower)
     with (
         closing(Video(str(path.absolute()), settings.most_pixels)) as video,
-        closing(ahead(timed(video, info["notes"]))) as pictures,
-        closing(ahead((p, t, watcher.track(p.image, t[0])) for p, t in pictures)) as tracked,
+        closing(prefetched(timed(video, info["notes"]))) as frames,
+        closing(
+            prefetched((watcher.track(f, start_s), end_s) for f, (start_s, end_s) in frames)
+        ) as tracked_frames,
     ):
-        for picture, (start_s, end_s), tracks in tracked:
-            info["size"] = picture.size
-            yield Seen(start_s, end_s, watcher.look(tracks))
+        for tracked, end_s in tracked_frames:
+            info["size"] = tracked.frame.size
+            yield replace(watcher.estimate(tracked), end_s=end_s)
             progress(min(end_s / (video.duration_s or np.inf), 1))
 
 
 def timed(video: Video, notes: list[str]) -> Iterator[tuple[Frame, tuple[float, float]]]:
-    """Each picture with the time that it stands for. A broken video gives what it has."""
+    """Each frame with the time that it stands for. A broken video gives what it has."""
     last: Frame | None = None
     start_s, broke = 0.0, False
     try:
-        for picture in video:
-            next_s = picture.media_time_s or 0.0
+        for frame in video:
+            next_s = frame.media_time_s or 0.0
             if last:
                 own_end_s = start_s + last.duration_s
                 has_hole = video.is_damaged and next_s > own_end_s + HOLE_S
                 yield last, (start_s, own_end_s if has_hole else next_s)
-            last, start_s = picture, next_s
+            last, start_s = frame, next_s
     except GazelineError:
         if not last:
             raise
@@ -81,7 +82,7 @@ def timed(video: Video, notes: list[str]) -> Iterator[tuple[Frame, tuple[float, 
         notes.append("The video is damaged or truncated: unreadable frames are left out.")
 
 
-def ahead(items: Iterator[T]) -> Generator[T, None, None]:
+def prefetched(items: Iterator[T]) -> Generator[T, None, None]:
     """Make the next few items in another thread."""
     with ThreadPoolExecutor(1) as pool:
         coming = deque(pool.submit(next, items, None) for _ in range(AHEAD))

@@ -18,7 +18,7 @@ from models.common.terminal import describe
 from models.follower import GazeFollower
 from realtime.analysis import names, store
 from realtime.analysis.elan import Annotation, write_elan
-from realtime.analysis.inference import see_photo, see_video
+from realtime.analysis.inference import infer_photo, infer_video
 from realtime.analysis.inputs import Input
 from realtime.analysis.outputs import Outputs, key_of, set_aside
 from realtime.analysis.overlay import Painter, write_overlay
@@ -93,8 +93,11 @@ def _follower(settings: Settings, _thread: int) -> GazeFollower:
     return load_follower(settings)
 
 
-def follower_for(settings: Settings) -> GazeFollower:
-    """Kept from job to job, one per thread."""
+def follower_for(settings: Settings, *, check_files: bool = False) -> GazeFollower:
+    """Kept from job to job, one per thread. `check_files` reloads it if a model's file changed."""
+    sessions = _follower(settings, threading.get_ident()).sessions.values()
+    if check_files and any(sha256_of(s.model.fetch()) != s.sha256 for s in sessions):
+        _follower.cache_clear()
     return _follower(settings, threading.get_ident())
 
 
@@ -132,9 +135,9 @@ def _infer(job: Job, outputs: Outputs, progress: Callable[[float], None]) -> Non
     info: dict[str, Any] = {"key": job.inference_key, "provider": follower.provider, "notes": []}
     info |= job.models | {"settings": job.settings.model_dump(include={"heads", "people"})}
     if job.input.is_photo:
-        frames = see_photo(path, follower, info)
+        frames = infer_photo(path, follower, info)
     else:
-        frames = see_video(path, follower, job.settings, info, progress)
+        frames = infer_video(path, follower, job.settings, info, progress)
     store.write_store(job.folder / store.NAME, frames, info)
 
 

@@ -10,8 +10,8 @@ from pydantic import Field
 from models.common.errors import GazelineError
 from realtime.analysis.store import Chunk
 from realtime.attention.regions import Name
-from realtime.people.sightings import Sightings
 from realtime.settings import Section, read_toml, validated
+from realtime.types import People
 
 NAME = "people.toml"
 LONGEST_DOUBLE_S = 1.0  # one head can be detected twice for a moment, but not for longer
@@ -70,12 +70,12 @@ class Names:
         doubled_s = dict.fromkeys(self.named, 0.0)
         for chunk in chunks:
             people = chunk.people.renumbered(self._becomes)
-            ids, owners = people.ids, chunk.owners
-            order = np.lexsort((-chunk.people.scores, ids, owners))
+            ids, frame_of_row = people.ids, chunk.frame_of_row
+            order = np.lexsort((-chunk.people.scores, ids, frame_of_row))
             order = order[ids[order] > 0]
             again = np.zeros(len(order), bool)
-            again[1:] = (np.diff(ids[order]) == 0) & (np.diff(owners[order]) == 0)
-            for number, frame in zip(ids[order[again]], owners[order[again]], strict=True):
+            again[1:] = (np.diff(ids[order]) == 0) & (np.diff(frame_of_row[order]) == 0)
+            for number, frame in zip(ids[order[again]], frame_of_row[order[again]], strict=True):
                 doubled_s[number] += chunk.end_s[frame] - chunk.start_s[frame] or np.inf
                 if doubled_s[number] > LONGEST_DOUBLE_S:
                     raise GazelineError(
@@ -83,6 +83,6 @@ class Names:
                         f"{chunk.start_s[frame]:.1f} s, so they are not one person."
                     )
             kept = order[~again]
-            people = Sightings._make(column[kept] for column in people)
-            counts = np.bincount(owners[kept], minlength=len(chunk.counts))
+            people = People._make(column[kept] for column in people)
+            counts = np.bincount(frame_of_row[kept], minlength=len(chunk.counts))
             yield chunk._replace(counts=counts, people=people)

@@ -13,15 +13,14 @@ import numpy as np
 from models.common.boxes import Floats, as_boxes, centres, sizes
 from models.common.drawing import colour_of, draw_people, draw_text, pixel
 from models.common.images import Image, read_image, resize, write_image
-from models.looks import Gaze
 from realtime.analysis import store
-from realtime.analysis.inference import ahead, timed
+from realtime.analysis.inference import prefetched, timed
 from realtime.analysis.inputs import Input
 from realtime.analysis.names import Names
 from realtime.attention.regions import Regions
 from realtime.attention.targets import choose_targets
 from realtime.settings import Settings
-from realtime.transport.wire import Target
+from realtime.types import Person
 from realtime.ui.region_editor import draw_regions
 from realtime.video.decoder import Video
 
@@ -41,28 +40,28 @@ class Painter:
 
     def __call__(self, image: Image) -> Image:
         image = image.copy()
-        time_s, ids, people, targets = next(self._frames)
+        time_s, people = next(self._frames)
+        ids = [person.id for person in people]
         if self._heads:
             for head in _heads_near(time_s, *self._heads):
                 _blur(image, head)
         draw_regions(image, self._regions)
         draw_people(image, people, ids, [self._labels[number] for number in ids])
-        for number, person, (kind, name, _) in zip(ids, people, targets, strict=True):
+        for person in people:
+            kind, name, _ = person.target
             if name:
                 words = self._labels[int(name)] if kind == "person" else name
                 corner = pixel(image, (person.head[0], person.head[3]))
-                draw_text(image, f"at {words}", corner, colour_of(number))
+                draw_text(image, f"at {words}", corner, colour_of(person.id))
         return image
 
-    def _people(
-        self, chunks: Iterator[store.Chunk]
-    ) -> Iterator[tuple[float, list[int], list[Gaze], list[Target]]]:
+    def _people(self, chunks: Iterator[store.Chunk]) -> Iterator[tuple[float, list[Person]]]:
         for chunk in chunks:
-            seen = chunk.people
-            targets = choose_targets(seen, self._regions, self._settings.attention, chunk.counts)
-            people = seen.gazes()
+            settings = self._settings.attention
+            targets = choose_targets(chunk.people, self._regions, settings, chunk.counts)
+            people = chunk.people.with_targets(targets)
             for start_s, _, rows in chunk.frames():
-                yield start_s, seen.ids[rows].tolist(), people[rows], targets[rows]
+                yield start_s, people[rows]
 
 
 def write_overlay(path: Path, source: Input, paint: Painter, pixels: int, made_by: str) -> None:
@@ -71,7 +70,7 @@ def write_overlay(path: Path, source: Input, paint: Painter, pixels: int, made_b
         return
     with (
         closing(Video(str(source.path), pixels)) as video,
-        closing(ahead((paint(p.image), span) for p, span in timed(video, []))) as frames,
+        closing(prefetched((paint(p.image), span) for p, span in timed(video, []))) as frames,
         av.open(str(path.absolute()), "w", options={"movflags": "+faststart"}) as file,
     ):
         file.metadata["comment"] = made_by
@@ -91,7 +90,9 @@ def write_overlay(path: Path, source: Input, paint: Painter, pixels: int, made_b
 
 def _all_heads(stored: Path) -> tuple[np.ndarray, np.ndarray, Floats]:
     """Times, ids and boxes, also of ids that the user ignores: a mirror shows a face too."""
-    parts = [(c.start_s[c.owners], c.people.ids, c.people.heads) for c in store.read_chunks(stored)]
+    parts = [
+        (c.start_s[c.frame_of_row], c.people.ids, c.people.heads) for c in store.read_chunks(stored)
+    ]
     times_s, ids, heads = map(np.concatenate, zip(*parts, strict=True))
     return times_s, ids, heads
 

@@ -49,14 +49,14 @@ def write_report(
         }
         for number in shown
     ]
-    aims = dict.fromkeys((look.target_kind, look.target) for look in score.looks)
+    keys = dict.fromkeys((look.target_kind, look.target) for look in score.looks)
     inks = cycle(f"#{r:02x}{g:02x}{b:02x}" for b, g, r in PALETTE)
     rows = [row for row in summary if row.frames or row.looks or not row.observed_s]
     page = PAGE.render(
         record=record,
         people=people,
         everyone=len(seen),
-        colours={aim: UNNAMED.get(aim[0]) or next(inks) for aim in aims},
+        colours={key: UNNAMED.get(key[0]) or next(inks) for key in keys},
         episodes=score.episodes,
         trials=score.trials,
         ticks=_ticks(record["duration_s"]),

@@ -12,11 +12,11 @@ from models.common.boxes import Floats, centres
 from models.common.tables import as_text, table_writer
 from realtime.analysis.store import Chunk
 from realtime.analysis.trials import Trial
-from realtime.attention.events import Aim, Event, Events
+from realtime.attention.events import Event, Events, TargetKey
 from realtime.attention.regions import Regions
 from realtime.attention.targets import choose_targets
 from realtime.settings import Settings
-from realtime.transport.wire import Target
+from realtime.types import Target
 
 FRAME_COLUMNS = (
     *("frame", "time_s", "person", "head_x1", "head_y1", "head_x2", "head_y2"),
@@ -64,12 +64,12 @@ class Score:
     episodes: list[EpisodeRow] = field(default_factory=list)
     totals: dict[int, Totals] = field(default_factory=lambda: defaultdict(Totals))
     # By trial, how many frames each person spent on each target.
-    frames: dict[str, Counter[tuple[int, Aim]]] = field(
+    frames: dict[str, Counter[tuple[int, TargetKey]]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
 
-    def name_of(self, aim: Aim) -> str | None:
-        return self.labels[int(aim[1] or 0)] if aim[0] == "person" else aim[1]
+    def name_of(self, key: TargetKey) -> str | None:
+        return self.labels[int(key[1] or 0)] if key[0] == "person" else key[1]
 
 
 def score(
@@ -106,23 +106,23 @@ def _keep(result: Score, events: list[Event]) -> None:
             name = result.name_of(target[:2])
             result.looks.append(LookRow(names[0], target.kind, name, *span, reason))
         elif kind in EPISODES:
-            aim = (target.kind, result.name_of(target[:2])) if target else (None, None)
+            key = (target.kind, result.name_of(target[:2])) if target else (None, None)
             result.episodes.append(
-                EpisodeRow._make([kind.removesuffix("_end"), *names, *aim, *span])
+                EpisodeRow._make([kind.removesuffix("_end"), *names, *key, *span])
             )
 
 
 def _add_up(result: Score, chunk: Chunk, targets: list[Target]) -> None:
-    people, owners = chunk.people, chunk.owners
-    starts, ends = chunk.start_s[owners], chunk.end_s[owners]
-    aims = list(zip(people.ids.tolist(), (target[:2] for target in targets), strict=True))
+    people, frame_of_row = chunk.people, chunk.frame_of_row
+    starts, ends = chunk.start_s[frame_of_row], chunk.end_s[frame_of_row]
+    keys = list(zip(people.ids.tolist(), (target[:2] for target in targets), strict=True))
     for trial in result.trials:
         # A photo's trial is as short as its frame, and still holds it.
         first, last = starts.searchsorted([trial.start_s, trial.end_s or np.inf])
         if last > first:
-            result.frames[trial.name].update(aims[first:last])
-    for (number, aim), start_s, end_s in zip(aims, starts.tolist(), ends.tolist(), strict=True):
-        if aim[0] == "unsure":
+            result.frames[trial.name].update(keys[first:last])
+    for (number, key), start_s, end_s in zip(keys, starts.tolist(), ends.tolist(), strict=True):
+        if key[0] == "unsure":
             continue
         known = result.totals[number].known
         if known and known[-1][1] == start_s:

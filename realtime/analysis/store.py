@@ -17,29 +17,24 @@ from numpy.typing import NDArray
 
 from models.common.errors import GazelineError
 from models.common.files import written
-from realtime.people.sightings import Sightings
 from realtime.transport.wire import from_levels, to_levels
+from realtime.types import FrameResult, People
 
 VERSION = 2
 NAME, INFO = "sightings.zip", "info.json"
 CHUNK_ROWS = 1000  # frames and people together; this bounds memory
 
 
-class Seen(NamedTuple):
-    start_s: float
-    end_s: float
-    people: Sightings
-
-
 class Chunk(NamedTuple):
+    """The results of a run of frames as columns, so that they are scored together."""
+
     start_s: NDArray[np.float64]  # per frame
     end_s: NDArray[np.float64]
     counts: NDArray[np.int64]  # how many rows of `people` each frame has
-    people: Sightings
+    people: People
 
     @property
-    def owners(self) -> NDArray[np.int64]:
-        """Each row's frame."""
+    def frame_of_row(self) -> NDArray[np.int64]:
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     def frames(self) -> Iterator[tuple[float, float, slice]]:
@@ -49,19 +44,20 @@ class Chunk(NamedTuple):
         return zip(self.start_s.tolist(), self.end_s.tolist(), rows, strict=True)
 
 
-def write_store(path: Path, frames: Iterable[Seen], info: dict[str, Any]) -> None:
+def write_store(path: Path, frames: Iterable[FrameResult], info: dict[str, Any]) -> None:
     """`info` is read when `frames` has run out, so their maker can still add to it."""
     people: dict[int, dict[str, Any]] = {}
     count, end_s = 0, 0.0
     with written(path) as partial, zipfile.ZipFile(partial, "w") as archive:
         for group in _grouped(frames):
-            starts, ends, parts = zip(*group, strict=True)
-            arrays: dict[str, Any] = Sightings.joined(parts)._asdict()
+            parts, starts = [frame.people for frame in group], [frame.time_s for frame in group]
+            ends = [frame.time_s if frame.end_s is None else frame.end_s for frame in group]
+            arrays: dict[str, Any] = People.joined(parts)._asdict()
             arrays |= {"heatmaps": to_levels(arrays["heatmaps"]), "start_s": starts, "end_s": ends}
             with archive.open(f"{count:09}.npz", "w") as member:
                 np.savez_compressed(member, counts=[len(part.ids) for part in parts], **arrays)
             count, end_s = count + len(group), ends[-1]
-            for start_s, last_s, part in group:
+            for start_s, last_s, part in zip(starts, ends, parts, strict=True):
                 for number, head in zip(part.ids.tolist(), part.heads.tolist(), strict=True):
                     first = {"id": number, "first_s": start_s, "first_head": head}
                     people.setdefault(number, first)["last_s"] = last_s
@@ -87,14 +83,14 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
             for name in sorted(set(archive.namelist()) - {INFO}):
                 arrays = dict(np.load(BytesIO(archive.read(name))))
                 arrays["heatmaps"] = from_levels(arrays["heatmaps"])
-                make = Sightings if "at_camera" in arrays else Sightings.without_choice
-                people = make(*(arrays[field] for field in Sightings._fields if field in arrays))
+                make = People if "at_camera" in arrays else People.without_choice
+                people = make(*(arrays[field] for field in People._fields if field in arrays))
                 yield Chunk(arrays["start_s"], arrays["end_s"], arrays["counts"], people)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise GazelineError(f"{path} is damaged. Delete it, and it is made again.") from error
 
 
-def _grouped(frames: Iterable[Seen]) -> Iterator[list[Seen]]:
+def _grouped(frames: Iterable[FrameResult]) -> Iterator[list[FrameResult]]:
     group, rows = [], 0
     for frame in frames:
         group.append(frame)

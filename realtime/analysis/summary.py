@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from realtime.analysis.scoring import Score
-from realtime.attention.events import Aim
+from realtime.attention.events import TargetKey
 from realtime.attention.regions import Regions
 
 Spans = NDArray[np.float64]  # [n, 2], each a start and an end
@@ -30,7 +30,7 @@ class SummaryRow(NamedTuple):
 
 def summarise(score: Score, regions: Regions, named: Collection[int]) -> Iterator[SummaryRow]:
     """A target that was not looked at gets zeros. A person with no data gets none."""
-    looks: dict[str, dict[Aim, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
+    looks: dict[str, dict[TargetKey, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for look in score.looks:
         looks[look.person][look.target_kind, look.target].append([look.start_s, look.end_s])
     observed = {
@@ -40,18 +40,18 @@ def summarise(score: Score, regions: Regions, named: Collection[int]) -> Iterato
     for trial in score.trials:
         frames, window = score.frames[trial.name], trial[1:]
         present = sorted({number for number, _ in frames} | set(named))
-        aims: list[Aim] = [("region", name) for name in regions]
-        aims += [("person", str(number)) for number in present]
-        aims += [("other", None), ("out_of_frame", None)]
-        aims += [("camera", None)] * score.tells_eye_contact
+        keys: list[TargetKey] = [("region", name) for name in regions]
+        keys += [("person", str(number)) for number in present]
+        keys += [("other", None), ("out_of_frame", None)]
+        keys += [("camera", None)] * score.tells_eye_contact
         for number in present:
             label, trial_s = score.labels[number], trial.end_s - trial.start_s
             observed_s = float(np.diff(within(observed[number], *window)).sum())
             missing = max(1 - observed_s / trial_s, 0.0) if trial_s else None
-            for aim in aims:
-                if aim == ("person", str(number)):
+            for key in keys:
+                if key == ("person", str(number)):
                     continue
-                shown = aim[0], score.name_of(aim)
+                shown = key[0], score.name_of(key)
                 spans = within(looks[label].get(shown, []), *window)
                 dwell_s = float(np.diff(spans).sum())
                 yield SummaryRow(
@@ -62,7 +62,7 @@ def summarise(score: Score, regions: Regions, named: Collection[int]) -> Iterato
                     looks=len(spans) if observed_s else None,
                     first_look_s=float(spans[0, 0] - trial.start_s) if len(spans) else None,
                     dwell_share=dwell_s / observed_s if observed_s else None,
-                    frames=frames[number, aim],
+                    frames=frames[number, key],
                     observed_s=observed_s,
                     missing_share=missing,
                 )

@@ -30,12 +30,12 @@ def read_trials(path: Path | None, inputs: Mapping[str, Path]) -> dict[str, list
     for name, file in inputs.items():
         for spelling in {_plain(file.name), _plain(file.stem)}:
             by_file.setdefault(spelling, []).append(name)
-    owners = by_file | {_plain(name): [name] for name in inputs}
+    frame_of_row = by_file | {_plain(name): [name] for name in inputs}
     unknown = {}
     for origin, row in read_table(path, ("trial", "start_s", "end_s"), ALIASES):
         with blame(origin):
             trial, wanted = Trial(row["trial"], *span_of(row)), row.get("input")
-            names = owners.get(_plain(wanted), []) if wanted else list(inputs)
+            names = frame_of_row.get(_plain(wanted), []) if wanted else list(inputs)
             if not trial.name:
                 raise ValueError("the trial has no name")
             if wanted and len(names) > 1:

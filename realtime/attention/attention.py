@@ -1,17 +1,22 @@
 """Targets and events for a stream of frames whose durations are not known in advance."""
 
 from collections import deque
+from dataclasses import replace
+from itertools import starmap, zip_longest
+from typing import TYPE_CHECKING
 
 from realtime.attention.events import Event, Events
 from realtime.attention.regions import Regions, read_regions
 from realtime.attention.targets import choose_targets
-from realtime.people.sightings import Sightings
 from realtime.settings import Settings
-from realtime.transport.wire import CurrentLook, Person
+from realtime.types import CurrentLook, FrameResult, Person
+
+if TYPE_CHECKING:
+    from models.eyes.model import EyeGaze
 
 
 class Attention:
-    """Call `update` with each frame's sightings. `regions` can be replaced at any time."""
+    """Call `update` with each frame's result. `regions` can be replaced at any time."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings()
@@ -21,18 +26,28 @@ class Attention:
         self._last_s: float | None = None
         self._intervals = deque([0.0], maxlen=3)
 
-    def update(self, seen: Sightings, time_s: float) -> tuple[list[Person], list[Event]]:
+    def update(
+        self, result: FrameResult, time_s: float | None = None
+    ) -> tuple[list[Person], list[Event]]:
+        """Everyone with their target, and the events that this frame decides.
+
+        `time_s` replaces the result's own time, to put events on another clock.
+        """
+        time_s = result.time_s if time_s is None else time_s
         if self._last_s is not None:
             self._intervals.append(time_s - self._last_s)
         self._last_s = time_s
         # The median, so that the frame after a stall does not stand for as long again.
         duration_s = sorted(self._intervals)[(len(self._intervals) - 1) // 2]
-        targets = choose_targets(seen, self.regions, self._settings)
-        by_id = dict(zip(seen.ids.tolist(), targets, strict=True))
-        events = self.events.update(time_s, time_s + duration_s, by_id)
-        people = []
-        for number, gaze in zip(by_id, seen.gazes(), strict=True):
-            look = self.events.look_of(number)
-            now = CurrentLook(*look.target[:2], look.end_s - look.start_s) if look else None
-            people.append(Person(number, target=by_id[number], look=now, **vars(gaze)))
-        return people, events
+        targets = choose_targets(result.people, self.regions, self._settings)
+        people = result.people.with_targets(targets)
+        events = self.events.update(time_s, time_s + duration_s, {p.id: p.target for p in people})
+        return list(starmap(self._completed, zip_longest(people, result.eyes))), events
+
+    def _completed(self, person: Person, eyes: "EyeGaze | None") -> Person:
+        fields = eyes._asdict() if eyes else {}
+        if eyes:
+            fields["eye_state"] = fields.pop("flaw") or "ok"
+        if look := self.events.look_of(person.id):
+            fields["look"] = CurrentLook(*look.target[:2], look.end_s - look.start_s)
+        return replace(person, **fields)

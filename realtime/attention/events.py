@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from realtime.settings import AttentionSettings
-from realtime.transport.wire import Target
+from realtime.types import Target
 
 SLACK_S = 1e-4  # so that five frames of 40 ms make 0.2 s, whatever the rounding
-Aim = tuple[str, str | None]  # a target's kind and name
+TargetKey = tuple[str, str | None]  # a target's kind and name
 
 
 class Event(NamedTuple):
@@ -25,7 +25,7 @@ class Event(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Look:
-    aim: Aim
+    key: TargetKey
     start_s: float
     end_s: float  # of the last frame that was on the target
     held_s: float = 0.0  # without its gaps
@@ -35,7 +35,7 @@ class Look:
 
     @property
     def target(self) -> Target:
-        return Target(*self.aim, self.probabilities / self.frames)  # type: ignore[arg-type]
+        return Target(*self.key, self.probabilities / self.frames)  # type: ignore[arg-type]
 
 
 @dataclass(slots=True)
@@ -45,8 +45,10 @@ class _Person:
     present_s: float = 0.0
     appeared: bool = False
     look: Look | None = None
-    hopefuls: dict[Aim, Look] = field(default_factory=dict)  # too short so far to be looks
-    cues: dict[Aim, tuple[int, float, float]] = field(default_factory=dict)  # leader, from, until
+    candidates: dict[TargetKey, Look] = field(default_factory=dict)  # too short so far to be looks
+    cues: dict[TargetKey, tuple[int, float, float]] = field(
+        default_factory=dict
+    )  # leader, from, until
 
 
 class Events:
@@ -102,15 +104,15 @@ class Events:
     def _observe(
         self, number: int, person: _Person, target: Target, start_s: float, end_s: float
     ) -> Iterator[Event]:
-        aim, look = target[:2], person.look
-        if look and look.aim == aim:
-            person.hopefuls.clear()  # so that one person's looks never overlap
+        key, look = target[:2], person.look
+        if look and look.key == key:
+            person.candidates.clear()  # so that one person's looks never overlap
         else:
             if look:
                 look.elsewhere_s += end_s - start_s
-            look = person.hopefuls.get(aim)
+            look = person.candidates.get(key)
             if not look or start_s - look.end_s > self._gap_s:
-                look = person.hopefuls[aim] = Look(aim, start_s, end_s)
+                look = person.candidates[key] = Look(key, start_s, end_s)
         look.end_s, look.elsewhere_s = end_s, 0.0
         look.held_s += end_s - start_s
         look.frames += 1
@@ -121,11 +123,11 @@ class Events:
 
     def _start_look(self, number: int, person: _Person, look: Look) -> Iterator[Event]:
         person.look = look
-        person.hopefuls.clear()
+        person.candidates.clear()
         yield Event("look_start", (number,), look.target, look.start_s, look.end_s - look.start_s)
-        if look.aim[1] is None:
+        if look.key[1] is None:
             return
-        if cue := person.cues.get(look.aim):
+        if cue := person.cues.get(look.key):
             leader, from_s, until_s = cue
             if look.start_s - until_s <= self._follow_s:
                 delay_s = look.start_s - from_s
@@ -133,8 +135,8 @@ class Events:
         person.cues.clear()
         for other, them in self._people.items():
             if other != number and them.look:
-                mutual = (look.aim, them.look.aim) == (_at(other), _at(number))
-                if mutual or look.aim == them.look.aim:
+                mutual = (look.key, them.look.key) == (_at(other), _at(number))
+                if mutual or look.key == them.look.key:
                     self._pairs[min(number, other), max(number, other)] = False
 
     def _end_look(self, number: int, reason: str) -> Iterator[Event]:
@@ -152,21 +154,21 @@ class Events:
         assert first and second
         start_s = max(first.start_s, second.start_s)
         span_s = min(first.end_s, second.end_s) - start_s
-        if first.aim != second.aim:
+        if first.key != second.key:
             return Event(f"mutual_gaze_{edge}", pair, None, start_s, span_s)
         target = min(first.target, second.target)  # the less probable
         return Event(f"joint_attention_{edge}", pair, target, start_s, span_s)
 
     def _note_cue(self, person: _Person) -> None:
         """Remember what the one whom this person looks at is looking at."""
-        if not (look := person.look) or look.aim[0] != "person":
+        if not (look := person.look) or look.key[0] != "person":
             return
-        leader = int(look.aim[1] or 0)
+        leader = int(look.key[1] or 0)
         if (them := self._people.get(leader)) and (theirs := them.look):
             from_s, until_s = max(look.start_s, theirs.start_s), min(look.end_s, theirs.end_s)
             if until_s > from_s:
-                person.cues[theirs.aim] = leader, from_s, until_s
+                person.cues[theirs.key] = leader, from_s, until_s
 
 
-def _at(person: int) -> Aim:
+def _at(person: int) -> TargetKey:
     return "person", str(person)

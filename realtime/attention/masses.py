@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from models.common.boxes import Floats, centres, sizes
 from realtime.attention.regions import MOST_REGIONS, Regions
-from realtime.people.sightings import Sightings
+from realtime.types import People
 
 CANVAS = 256  # regions are drawn at this size, then averaged down to a heatmap's
 
@@ -26,15 +26,15 @@ def leaders(masses: Floats, least_lead: float) -> tuple[NDArray[np.int64], Float
     return np.where(qualifies.any(1), best, -1), mass[np.arange(len(best)), best]
 
 
-def on_heads(seen: Sightings, company: NDArray[np.int64], margin: float) -> Floats:
+def on_heads(people: People, company: NDArray[np.int64], margin: float) -> Floats:
     """The mass on each other head with its margin, and that head's area, as [2, n, others]."""
-    middle, half = centres(seen.heads), sizes(seen.heads) / 2 + margin
+    middle, half = centres(people.heads), sizes(people.heads) / 2 + margin
     cover = []
-    for axis, count in enumerate(seen.heatmaps.shape[:0:-1]):
+    for axis, count in enumerate(people.heatmaps.shape[:0:-1]):
         distance = np.abs((np.arange(count, dtype=np.float32) + 0.5) / count - middle[:, [axis]])
         cover.append(((half[:, [axis]] - distance) * count + 0.5).clip(0, 1)[company])
     across, down = cover
-    mass = (down @ seen.heatmaps * across).sum(2)
+    mass = (down @ people.heatmaps * across).sum(2)
     return np.asarray(np.stack([mass, across.mean(2) * down.mean(2)]) * (company >= 0), np.float32)
 
 

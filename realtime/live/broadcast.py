@@ -2,26 +2,22 @@
 
 import logging
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from models.common.errors import GazelineError
 from models.common.files import unused_name
 from models.common.terminal import describe
-from models.eyes.model import EyeGaze
 from realtime.attention.attention import Attention
 from realtime.attention.events import Event
 from realtime.attention.regions import Changes, as_fields, read_regions, save_changes, seen_by
-from realtime.live.ring import Ticket
-from realtime.people.sightings import Sightings
 from realtime.settings import Settings
 from realtime.transport.control import ControlServer
 from realtime.transport.lsl import Outlets
 from realtime.transport.publisher import Publisher
 from realtime.transport.recording import Recorder
 from realtime.transport.sockets import Access
-from realtime.transport.wire import Person
+from realtime.types import FrameResult, Person
 
 log = logging.getLogger(__name__)
 
@@ -53,17 +49,15 @@ class Broadcast:
             ]
             log.warning("Lab Streaming Layer offers the stream to the local network.")
 
-    def send_frame(
-        self, source: str, ticket: Ticket, seen: Sightings, eyes: list[EyeGaze]
-    ) -> list[Person]:
+    def send_frame(self, source: str, number: int, result: FrameResult) -> list[Person]:
+        """Publish that frame of `source`, and its events. Returns its people, with targets."""
         attention = self._attention[source]
         attention.regions = seen_by(source, self.control.regions)
-        people, events = attention.update(seen, ticket.time_s)
-        people = list(map(_with_eyes, people, eyes)) or people
+        people, events = attention.update(result)
         self.publisher.send_people(
-            people, ticket.frame, ticket.time_s, ticket.size, ticket.media_time_s, source
+            people, number, result.time_s, result.size, result.media_time_s, source
         )
-        self._send_events(source, events, ticket.time_s)
+        self._send_events(source, events, result.time_s)
         return people
 
     def send_markers(self) -> None:
@@ -91,8 +85,3 @@ class Broadcast:
     def _send_events(self, source: str, events: list[Event], time_s: float) -> None:
         for event in events:
             self.publisher.send_event(event, time_s, source=source)
-
-
-def _with_eyes(person: Person, eyes: EyeGaze) -> Person:
-    values = eyes._asdict()
-    return replace(person, eye_state=values.pop("flaw") or "ok", **values)

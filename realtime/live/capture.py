@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 
 from models.common.images import Image, resize
 from realtime.live.messages import Ended, Opened
-from realtime.live.ring import Ring, Ticket
+from realtime.live.ring import FrameRef, Ring
 from realtime.settings import Settings
 from realtime.types import Frame
 from realtime.video.sources import open_source
@@ -18,49 +18,50 @@ LATE_S = 0.1  # a recording that falls this far behind goes on from there, and d
 LONGEST_WAIT_S = 10.0  # a longer gap between timestamps is a break in the recording
 
 
-def run(pipe: Connection, source: str, settings: Settings, ring: Ring, last: Ticket | None) -> None:
+def run(
+    pipe: Connection, source: str, settings: Settings, ring: Ring, last: FrameRef | None
+) -> None:
     """Goes on after `last`, the newest frame of the process that this one replaces."""
-    pictures = _pictures(source, settings, last.media_time_s if last else None)
-    if not (first := next(pictures, None)):
+    frames = _frames(source, settings, last.media_time_s if last else None)
+    if not (first := next(frames, None)):
         pipe.send(Ended())
         return
     is_live = first.media_time_s is None
     pipe.send(Opened(is_live))
     if not is_live:
         pipe.recv()
-    for frame, picture in enumerate(
-        _paced(chain([first], pictures)), last.frame + 1 if last else 0
-    ):
+    for number, frame in enumerate(_paced(chain([first], frames)), last.number + 1 if last else 0):
         time_s = time.perf_counter()
-        image = _within(picture.image, ring.pixels)
-        ring.write(frame, image)
-        pipe.send(Ticket(frame, image.shape, picture.size, time_s, picture.media_time_s))
+        image = _within(frame.image, ring.pixels)
+        ring.write(number, image)
+        times = time_s, frame.media_time_s, frame.source_time_s
+        pipe.send(FrameRef(number, image.shape, frame.size, *times))
     pipe.send(Ended())
 
 
-def _pictures(source: str, settings: Settings, after_s: float | None) -> Iterator[Frame]:
+def _frames(source: str, settings: Settings, after_s: float | None) -> Iterator[Frame]:
     while True:
         with closing(
             open_source(source, settings.camera, settings.most_pixels, after_s or 0)
         ) as opened:
-            yield from (p for p in opened if after_s is None or (p.media_time_s or 0) > after_s)
+            yield from (f for f in opened if after_s is None or (f.media_time_s or 0) > after_s)
         after_s = None
         if not settings.loop:
             return
 
 
-def _paced(pictures: Iterator[Frame]) -> Iterator[Frame]:
-    """Hold each picture of a recording back until it is due."""
+def _paced(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """Hold each frame of a recording back until it is due."""
     due_s, last = time.perf_counter(), None
-    for picture in pictures:
-        if last and last.media_time_s is not None and picture.media_time_s is not None:
-            gap_s = picture.media_time_s - last.media_time_s
+    for frame in frames:
+        if last and last.media_time_s is not None and frame.media_time_s is not None:
+            gap_s = frame.media_time_s - last.media_time_s
             due_s += gap_s if 0 < gap_s <= LONGEST_WAIT_S else last.duration_s
             wait_s = due_s - time.perf_counter()
             time.sleep(max(wait_s, 0))
             due_s -= wait_s if wait_s < -LATE_S else 0
-        last = picture
-        yield picture
+        last = frame
+        yield frame
 
 
 def _within(image: Image, pixels: int) -> Image:

@@ -8,7 +8,7 @@ import numpy as np
 
 from models.common.drawing import BLACK, WHITE, colour_of, draw_text, pixel
 from models.common.images import Image
-from realtime.transport.wire import Person
+from realtime.types import Person
 
 INSET = (0.76, 0.04, 0.98, 0.26)  # stands for the screen, as its viewer sees it
 LINE_PX = 22

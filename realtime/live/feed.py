@@ -9,10 +9,10 @@ from realtime.address import printable
 from realtime.attention.regions import Regions
 from realtime.live.messages import Ended, Opened, Scene, Shown
 from realtime.live.meter import Meter
-from realtime.live.ring import Ring, Ticket
+from realtime.live.ring import FrameRef, Ring
 from realtime.live.worker import Deaths, Died, Failed, Worker
 from realtime.settings import Settings
-from realtime.transport.wire import Person
+from realtime.types import FrameResult, Person
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +25,10 @@ class Feed:
         self.name, self._source, self._settings = name, source, settings
         self.ring, self.meter = Ring(settings.most_pixels), Meter()
         self.workers: dict[str, Worker] = {}
-        self.pending: Ticket | None = None  # the newest frame, until inference takes it
+        self.pending: FrameRef | None = None  # the newest frame, until inference takes it
         self.has_ended = self.was_closed = False  # the recording; the window
         self._opened: Opened | None = None
-        self._newest: Ticket | None = None
+        self._newest: FrameRef | None = None
         self._is_shown = self._reconnecting = False
         self._people: list[Person] = []
         self._people_s, self._capture_due_s = -math.inf, math.inf
@@ -56,7 +56,7 @@ class Feed:
 
     def handle(self, worker: Worker, message: object) -> None:
         match message:
-            case Ticket():
+            case FrameRef():
                 worker.is_loaded = True
                 self._take_frame(message)
             case Shown():
@@ -70,9 +70,9 @@ class Feed:
             case Failed() | Died():
                 self._recover(worker.job, message)
 
-    def published(self, ticket: Ticket, people: list[Person]) -> None:
+    def published(self, result: FrameResult, people: list[Person]) -> None:
         self._people, self._people_s = people, time.perf_counter()
-        self.meter.count(ticket.time_s, self._people_s)
+        self.meter.count(result.time_s, self._people_s)
 
     def play(self) -> None:
         """A recording waits for this, so that none of it is played before the models are ready."""
@@ -105,11 +105,11 @@ class Feed:
             cause = f"No picture comes from the source {printable(self._source)}."
             self._recover("capture", Failed(cause))
 
-    def _take_frame(self, ticket: Ticket) -> None:
+    def _take_frame(self, ref: FrameRef) -> None:
         self.meter.dropped += self.pending is not None
-        self.pending = self._newest = ticket
+        self.pending = self._newest = ref
         self._is_shown = False
-        if ticket.media_time_s is None:
+        if ref.media_time_s is None:
             self._capture_due_s = time.perf_counter() + STALL_S
         if self._reconnecting:
             log.info("The source %s is back.", self.name)

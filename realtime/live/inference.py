@@ -1,6 +1,5 @@
-"""The inference process: sightings for the newest frame of each source."""
+"""The inference process: a result for the newest frame of each source."""
 
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -8,19 +7,19 @@ from pathlib import Path
 from models import activity
 from models.common.files import sha256_of
 from models.eyes.reader import EyeReader
-from realtime.live.messages import Building, Loaded, Result
-from realtime.live.ring import Ring, Ticket
-from realtime.people.watcher import Watcher, load_follower, look_together, warm_up
+from realtime.live.messages import Building, Inferred, Loaded
+from realtime.live.ring import FrameRef, Ring
+from realtime.people.watcher import Watcher, load_follower, warm_up
 from realtime.settings import Settings
 
 
 def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: int) -> None:
     activity.listeners.append(lambda what: pipe.send(Building(what)))
     follower, ids = load_follower(settings), count(first_id)
-    watchers = {name: Watcher(settings, follower, ids) for name in rings}
     warm_up(follower)
     path = Path(settings.eye_model) if settings.eye_model else None
-    reader, beside = EyeReader(path) if path else None, ThreadPoolExecutor(1)
+    eye_reader = EyeReader(path) if path else None
+    watchers = {name: Watcher(settings, follower, ids, eye_reader) for name in rings}
     session = follower.model.session
     pipe.send(
         Loaded(
@@ -28,17 +27,11 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
         )
     )
     while True:
-        tickets: dict[str, Ticket] = pipe.recv()
-        frames = {
-            name: (watchers[name], watchers[name].track(image, ticket.time_s))
-            for name, ticket in tickets.items()
-            if (image := rings[name].read(ticket.frame, ticket.shape)) is not None
+        refs: dict[str, FrameRef] = pipe.recv()
+        tracked = {
+            name: (watchers[name], watchers[name].track(frame))
+            for name, ref in refs.items()
+            if (frame := ref.fetch(rings[name]))
         }
-        eyes = {
-            name: beside.submit(reader, view.image, view.heads, [t.id for t in people], time_s)
-            for name, (_, (view, people, time_s, _)) in frames.items()
-            if reader
-        }
-        seen = dict(zip(frames, look_together(list(frames.values())), strict=True))
-        read = {name: reading.result() for name, reading in eyes.items()}
-        pipe.send([Result(t, seen.get(name), read.get(name, [])) for name, t in tickets.items()])
+        results = dict(zip(tracked, Watcher.estimate_together(list(tracked.values())), strict=True))
+        pipe.send([Inferred(ref.number, results.get(name)) for name, ref in refs.items()])

@@ -1,12 +1,10 @@
-"""What the workers and their parent tell each other, besides a frame's `Ticket`."""
+"""What the workers and their parent tell each other, besides `FrameRef`."""
 
 from typing import NamedTuple
 
-from models.eyes.model import EyeGaze
 from realtime.attention.regions import Changes, Regions
-from realtime.live.ring import Ticket
-from realtime.people.sightings import Sightings
-from realtime.transport.wire import Person
+from realtime.live.ring import FrameRef
+from realtime.types import FrameResult, Person
 
 
 class Opened(NamedTuple):
@@ -37,18 +35,17 @@ class Building(NamedTuple):
     what: str | None  # None when it is over
 
 
-class Result(NamedTuple):
-    """From inference, in a list with one for each ticket that it was sent."""
+class Inferred(NamedTuple):
+    """From inference, in a list with one for each frame that it was sent."""
 
-    ticket: Ticket
-    seen: Sightings | None  # None if the frame was overwritten before it was read
-    eyes: list[EyeGaze]  # for each who is seen, if there is an eye model
+    number: int
+    result: FrameResult | None  # None if the frame was overwritten before it was read
 
 
 class Scene(NamedTuple):
     """To the viewer."""
 
-    ticket: Ticket
+    ref: FrameRef
     people: list[Person]
     regions: Regions
     caption: str

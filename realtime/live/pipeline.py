@@ -1,6 +1,6 @@
-"""The parent process: it owns the workers, the rings and the sockets, and passes tickets around.
+"""The parent process: it owns the workers, the rings and the sockets, and passes refs around.
 
-A worker gets new tickets only when it has finished the last, and always the newest. So nothing
+A worker gets new refs only when it has finished the last, and always the newest. So nothing
 queues, and every frame that is skipped is counted.
 """
 
@@ -17,7 +17,7 @@ from models.eyes.model import EyeModel
 from realtime.attention.regions import seen_by
 from realtime.live.broadcast import Broadcast
 from realtime.live.feed import Feed
-from realtime.live.messages import Building, Drawn, Loaded, Result
+from realtime.live.messages import Building, Drawn, Inferred, Loaded
 from realtime.live.worker import Deaths, Died, Failed, Worker
 from realtime.settings import Settings
 from realtime.ui.display import why_no_display
@@ -113,10 +113,10 @@ class Pipeline:
     def _handle(self, message: object) -> None:
         match message:
             case list():
-                if any(result.seen and len(result.seen.ids) for result in message):
+                if any(done.result and len(done.result.people.ids) for done in message):
                     self._slowest_s = max(self._slowest_s, self._worked_s, TICK_S)
-                for feed, result in zip(self._in_work, message, strict=True):
-                    self._publish(feed, result)
+                for feed, done in zip(self._in_work, message, strict=True):
+                    self._publish(feed, done)
                 self._inference.idle, self._in_work = True, []
             case Building():
                 self._building = message.what
@@ -133,17 +133,17 @@ class Pipeline:
             case Failed() | Died():
                 raise GazelineError(message.cause)
 
-    def _publish(self, feed: Feed, result: Result) -> None:
-        ticket, seen, eyes = result
-        if seen is None:
+    def _publish(self, feed: Feed, done: Inferred) -> None:
+        number, result = done
+        if result is None:
             feed.meter.dropped += 1
             return
-        feed.published(ticket, self._broadcast.send_frame(feed.name, ticket, seen, eyes))
-        self._next_id = max(self._next_id, int(seen.ids.max(initial=0)) + 1)
+        feed.published(result, self._broadcast.send_frame(feed.name, number, result))
+        self._next_id = max(self._next_id, int(result.people.ids.max(initial=0)) + 1)
         if not self._has_streamed:
             log.info("Streaming on %s: model %s.", self._broadcast.publisher.address, self._loaded)
             self._has_streamed = True
-            self._end_s = ticket.time_s + (self.settings.duration or math.inf)
+            self._end_s = result.time_s + (self.settings.duration or math.inf)
 
     def _hand_out(self) -> None:
         feeds = self.feeds.values()

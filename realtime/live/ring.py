@@ -10,20 +10,28 @@ import numpy as np
 
 from models.common.errors import GazelineError
 from realtime.settings import USUAL_PIXELS
+from realtime.types import Frame
 
 SLOTS = 4
 STAMP_BYTES = 64
 SHARED_FOLDER = Path("/dev/shm")
 
 
-class Ticket(NamedTuple):
-    """What a reader needs to fetch a frame, and what goes with its result."""
+class FrameRef(NamedTuple):
+    """A frame in the ring: where its pixels are, and the rest of its `Frame`."""
 
-    frame: int
+    number: int
     shape: tuple[int, ...]  # as stored, which may be smaller than `size`
     size: tuple[int, int]  # width and height at the source
     time_s: float  # at capture, on `time.perf_counter`
     media_time_s: float | None
+    source_time_s: float | None
+
+    def fetch(self, ring: "Ring") -> Frame | None:
+        """None if it has been overwritten."""
+        if (image := ring.read(self.number, self.shape)) is None:
+            return None
+        return Frame(image, self.media_time_s, 0.0, self.size, self.time_s, self.source_time_s)
 
 
 class Ring:

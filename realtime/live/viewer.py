@@ -24,9 +24,8 @@ def run(pipe: Connection, ring: Ring, source: str | None) -> None:
             pipe.send(Drawn(changes))
         if pipe.poll(EVENTS_S):
             scene: Scene = pipe.recv()
-            image = ring.read(scene.ticket.frame, scene.ticket.shape)
-            if image is not None:
-                image = fitted(image, *LARGEST)
+            if frame := scene.ref.fetch(ring):
+                image = fitted(frame.image, *LARGEST)
                 draw_people(image, scene.people, [person.id for person in scene.people])
                 draw_eyes(image, scene.people)
                 window.editor.regions = scene.regions

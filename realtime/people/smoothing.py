@@ -1,4 +1,4 @@
-"""Steadying one person's gaze without dragging it."""
+"""Smoothing one person's gaze without delaying its shifts."""
 
 import numpy as np
 

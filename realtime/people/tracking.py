@@ -14,19 +14,19 @@ from models.common.images import Image
 
 WEAK = 0.6  # a known head is followed down to this share of the threshold
 NEW_MARGIN = 0.1  # a video gives a toy many chances to pass for a head, so a new one needs more
-SURE_MARGIN = 0.25  # this far above the threshold, it is believed at first sight
+SURE_MARGIN = 0.25  # this far above the threshold, it is confirmed at first sight
 CONFIRM_S = 0.09  # otherwise it must stay this long
 REACH, REACH_PER_S = 0.9, 2.5  # how far from its path a head may be found, in head sizes
 SIZE_CHANGE, SIZE_CHANGE_PER_S = 0.4, 0.15  # the largest step in a head's size, as a logarithm
 STRANGER = 0.65  # this far apart in colour, two heads are different people
-VELOCITY_S, LOOKS_S = 0.15, 1.0  # time constants
+VELOCITY_S, APPEARANCE_S = 0.15, 1.0  # time constants
 JITTER = 0.15  # a box that moves by this many head sizes is followed at once
 NO_MATCH = 3.5  # costs as much as a poor match, so two poor ones never displace a good one
 BINS = 6
 COLOUR_LOW, COLOUR_STEP = np.array([20, 88, 88]), np.array([42, 16, 16])  # in YCrCb
 
 
-class Tracked(NamedTuple):
+class TrackedHead(NamedTuple):
     id: int
     head: Floats  # steadied; in fractions
     given: Floats  # as it was passed in
@@ -37,18 +37,20 @@ class Tracked(NamedTuple):
 class _Track:
     box: Floats  # in pixels, as last detected
     steady: Floats
-    looks: Floats
+    appearance: Floats  # a colour histogram
     born_s: float
     seen_s: float
     velocity: Floats  # of the centre, in pixels per second
     id: int | None = None
 
-    def observe(self, box: Floats, looks: Floats | None, time_s: float) -> None:
+    def observe(self, box: Floats, appearance: Floats | None, time_s: float) -> None:
         elapsed = max(time_s - self.seen_s, 1e-3)
         measured = (centres(box) - centres(self.box)) / elapsed
         self.velocity += (measured - self.velocity) * -np.expm1(-elapsed / VELOCITY_S)
-        if looks is not None:
-            self.looks = self.looks + (looks - self.looks) * -np.expm1(-elapsed / LOOKS_S)
+        if appearance is not None:
+            self.appearance = self.appearance + (appearance - self.appearance) * -np.expm1(
+                -elapsed / APPEARANCE_S
+            )
         moved = np.abs(box - self.steady).max() / sizes(box).mean()
         self.steady = self.steady + (box - self.steady) * float(np.clip(moved / JITTER, 0.2, 1))
         self.box, self.seen_s = box, time_s
@@ -57,7 +59,8 @@ class _Track:
 class Tracker:
     """Matches heads by motion, size and colour. Someone unseen for `memory_s` is forgotten.
 
-    Pass `update` every head that scores `weakest` or more. Only heads that are seen are returned.
+    `threshold` is the least score of a head, and `ids` numbers new people. Pass `update` every
+    head that scores `weakest` or more. Only heads that are seen are returned.
     """
 
     def __init__(
@@ -72,10 +75,13 @@ class Tracker:
 
     @property
     def in_doubt(self) -> bool:
-        """Whether a new head is waiting to be believed."""
+        """Whether a new head is not confirmed yet."""
         return any(track.id is None for track in self._tracks)
 
-    def update(self, image: Image, heads: Floats, scores: Floats, time_s: float) -> list[Tracked]:
+    def update(
+        self, image: Image, heads: Floats, scores: Floats, time_s: float
+    ) -> list[TrackedHead]:
+        """`heads` are boxes in fractions of `image`, and `scores` the detector's for each."""
         if image.shape != self._shape:  # another camera mode shows another view
             self._shape, self._tracks = image.shape, []
         # Absence is timed from the first frame that missed the head, whatever the frame rate.
@@ -87,40 +93,42 @@ class Tracker:
         ]
         scale = np.tile(image.shape[1::-1], 2).astype(np.float32)
         boxes = heads * scale
-        looks = [_looks(image, box) for box in boxes]
-        owners = self._match(boxes, looks, scores, time_s)
+        appearances = [_appearance(image, box) for box in boxes]
+        matches = self._match(boxes, appearances, scores, time_s)
         crowded = (iou(boxes, boxes) > 0.05).sum(1) > 1  # their colours are mixed
         found = []
         for index, (box, score) in enumerate(zip(boxes, scores.tolist(), strict=True)):
-            if track := owners.get(index):
-                track.observe(box, None if crowded[index] else looks[index], time_s)
+            if track := matches.get(index):
+                track.observe(box, None if crowded[index] else appearances[index], time_s)
             elif score >= self.least_new:
-                track = _Track(box, box, looks[index], time_s, time_s, np.zeros(2, np.float32))
+                track = _Track(
+                    box, box, appearances[index], time_s, time_s, np.zeros(2, np.float32)
+                )
                 self._tracks.append(track)
             else:
                 continue
-            believed = score >= self.threshold + SURE_MARGIN or time_s - track.born_s >= CONFIRM_S
-            if track.id is None and believed:
+            confirmed = score >= self.threshold + SURE_MARGIN or time_s - track.born_s >= CONFIRM_S
+            if track.id is None and confirmed:
                 track.id = next(self._ids)
             if track.id is not None:
                 steady = (track.steady / scale).clip(0, 1)
-                found.append(Tracked(track.id, steady, heads[index], score))
+                found.append(TrackedHead(track.id, steady, heads[index], score))
         self._last_s = time_s
         return sorted(found, key=lambda tracked: tracked.id)
 
     def _match(
-        self, boxes: Floats, looks: list[Floats], scores: Floats, time_s: float
+        self, boxes: Floats, appearances: list[Floats], scores: Floats, time_s: float
     ) -> dict[int, _Track]:
         if not self._tracks or not len(boxes):
             return {}
         costs = np.stack(
-            [self._costs(t, boxes, np.stack(looks), scores, time_s) for t in self._tracks]
+            [self._costs(t, boxes, np.stack(appearances), scores, time_s) for t in self._tracks]
         )
         pairs = zip(*linear_sum_assignment(costs), strict=True)
         return {int(c): self._tracks[r] for r, c in pairs if costs[r, c] < NO_MATCH}
 
     def _costs(
-        self, track: _Track, boxes: Floats, looks: Floats, scores: Floats, time_s: float
+        self, track: _Track, boxes: Floats, appearance: Floats, scores: Floats, time_s: float
     ) -> Floats:
         elapsed, size = time_s - track.seen_s, np.sqrt(areas(track.box))
         offset, path = centres(boxes) - centres(track.box), track.velocity * elapsed
@@ -130,7 +138,7 @@ class Tracker:
         off_path = np.linalg.norm(offset - along[:, None] * path, axis=1) / reach
         off_course = np.linalg.norm(offset - path, axis=1) / reach
         growth = np.abs(np.log(np.sqrt(areas(boxes)) / size))
-        colour = np.sqrt((1 - np.sqrt(looks * track.looks).sum(1)).clip(0))
+        colour = np.sqrt((1 - np.sqrt(appearance * track.appearance).sum(1)).clip(0))
         weak, unbroken = scores < self.threshold, track.seen_s == self._last_s
         # A head that stays in place through a change of light is the same head.
         stayed = unbroken & (iou(track.box[None], boxes)[0] > 0.6)
@@ -147,7 +155,7 @@ class Tracker:
         return np.where(possible, np.minimum(costs, NO_MATCH), NO_MATCH).astype(np.float32)
 
 
-def _looks(image: Image, box: Floats) -> Floats:
+def _appearance(image: Image, box: Floats) -> Floats:
     """Colour histograms of the head and of the clothes below it, together summing to 1."""
     (x, y), (width, height) = centres(box), sizes(box)
     step_x, step_y = 0.7 * width / 16, height / 16

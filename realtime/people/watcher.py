@@ -1,29 +1,37 @@
-"""From the frames of one video to people, with ids and steadied gaze."""
+"""From the frames of one video to a `FrameResult` each: people with ids and smoothed gaze."""
 
+import math
+import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from models.common.boxes import Floats, as_boxes
-from models.common.images import Image
+from models.common.errors import GazelineError
+from models.common.images import Image, checked_image
+from models.eyes.model import EyeGaze
+from models.eyes.reader import EyeReader
 from models.follower import GazeFollower
 from models.inference.chooser import Evidence
 from models.inference.detector import VERIFIER_WEIGHT, Heads
-from models.inference.gaze import Scenery, View
+from models.inference.gaze import GazeInput, GazeOutput
 from models.inference.mirror import leans_left
-from realtime.people.coasting import Coaster
-from realtime.people.directions import Directions
-from realtime.people.sightings import Sightings
+from realtime.people.direction_cache import DirectionCache
 from realtime.people.smoothing import Smoother
-from realtime.people.tracking import Tracked, Tracker
-from realtime.people.verdicts import Verdicts
+from realtime.people.template_tracker import TemplateTracker
+from realtime.people.tracking import TrackedHead, Tracker
+from realtime.people.verifier_cache import VerifierCache
 from realtime.settings import Settings
+from realtime.types import Frame, FrameResult, People
 
 # Frames this close together are shown to the network as they are and mirrored by turns, and each
 # result is averaged with the last. So both ways count, at the cost of one.
 PAIR_S = 0.11
+EYE_THREAD = ThreadPoolExecutor(1)  # eyes are read beside the gaze model; it starts on first use
 
 
 def load_follower(settings: Settings) -> GazeFollower:
@@ -46,29 +54,26 @@ def warm_up(follower: GazeFollower) -> None:
     follower(blank, [(0.4, 0.4, 0.6, 0.6)])
 
 
-class Tracks(NamedTuple):
+class TrackedFrame(NamedTuple):
     """A frame whose heads are known, and whose gaze is not yet."""
 
-    view: View
-    people: list[Tracked]
+    frame: Frame
     time_s: float
+    ids: list[int]
+    heads: Heads
+    mirrored: bool  # whether the networks see its mirror image
+    renews_scene: bool  # whether the cached scene features are too old for it
     is_busy: bool  # whether the detector or the scene pathway runs on it
 
 
-def look_together(frames: Sequence[tuple["Watcher", Tracks]]) -> list[Sightings]:
-    """`look` for several cameras, whose watchers have one follower, with their heads in a batch."""
-    views = [tracks.view for _, tracks in frames if tracks.people]
-    raw = iter(frames[0][0].follower.model.heatmaps_of_many(views) if views else [])
-    return [
-        watcher._sightings(tracks, *next(raw)) if tracks.people else Sightings.nobody()
-        for watcher, tracks in frames
-    ]
-
-
 class Watcher:
-    """Call `update` with each frame of one video, in order. New people get the next of `ids`.
+    """Call `update` with each frame of one video, in order, and `reset` before another video.
 
-    `update` is `track`, then `look`. They share nothing, so each can have a thread of its own.
+    `follower` holds the networks, and may be shared; by default they are loaded by `settings`. Its
+    threshold holds unless `settings` names one. New people get the next of `ids`, by default from
+    1. With an `eye_reader`, results have `eyes`.
+
+    `update` is `track`, then `estimate`. They share no state, so each can have a thread of its own.
     """
 
     def __init__(
@@ -76,76 +81,142 @@ class Watcher:
         settings: Settings | None = None,
         follower: GazeFollower | None = None,
         ids: Iterator[int] | None = None,
+        eye_reader: EyeReader | None = None,
     ) -> None:
-        settings = settings or Settings()
+        self._settings = settings = settings or Settings()
         self.follower = follower or load_follower(settings)
-        self._settings = settings.people
-        self._tracker = Tracker(settings.heads.threshold, settings.people.memory_s, ids)
-        self._smoothers: dict[int, Smoother] = {}
-        verifier = self.follower.detector.verifier
-        self._verdicts = Verdicts(verifier) if verifier else None
-        self._coaster: Coaster | None = None
-        self._directions = Directions(self.follower.direction_model, settings.people.smoothing_s)
-        self._tracked_s, self._is_odd = -np.inf, False
-        self._sceneries: dict[bool, Scenery] = {}  # by whether it is mirrored
-        self._has_just_detected = False
+        is_named = "threshold" in settings.heads.model_fields_set
+        self._threshold = settings.heads.threshold if is_named else self.follower.threshold
+        self._ids, self._eye_reader = ids, eye_reader
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget everyone and every cached result. Ids start again, unless `ids` was given."""
+        people, verifier = self._settings.people, self.follower.detector.verifier
+        # The state of `track`.
+        self._tracker = Tracker(self._threshold, people.memory_s, self._ids)
+        self._verifier = VerifierCache(verifier) if verifier else None
+        self._templates: TemplateTracker | None = None
+        self._tracked_s = self._detected_s = -np.inf
+        self._is_odd = self._has_just_detected = False
         self._detected_ids: list[int] = []
-        self._interval_s, self._detected_s = settings.heads.interval_s, -np.inf
+        self._fresh_scenes: list[bool] = []  # by `mirrored`, the older first
+        # The state of `estimate`.
+        self._scene_features: dict[bool, Floats | None] = {}  # by `mirrored`
+        self._smoothers: dict[int, Smoother] = {}
+        self._directions = DirectionCache(self.follower.direction_model, people.smoothing_s)
+        if self._eye_reader:
+            self._eye_reader.reset()
 
-    def update(self, image: Image, time_s: float) -> Sightings:
-        return self.look(self.track(image, time_s))
+    def update(self, frame: Frame | Image, time_s: float | None = None) -> FrameResult:
+        """`frame` is a source's, or a picture as `GazeFollower` takes it.
 
-    def track(self, image: Image, time_s: float) -> Tracks:
-        people = self._track(image, time_s)
-        is_paired = self._settings.smoothing_s > 0 and 0 <= time_s - self._tracked_s <= PAIR_S
+        `time_s` is on any steady clock. By default it is the frame's capture time, or else its
+        media time, or else the present.
+        """
+        return self.estimate(self.track(frame, time_s))
+
+    def track(self, frame: Frame | Image, time_s: float | None = None) -> TrackedFrame:
+        """The first half of `update`: heads and their ids."""
+        frame, time_s = _checked(frame, time_s)
+        people = self._track(frame.image, time_s)
+        is_paired = (
+            self._settings.people.smoothing_s > 0 and 0 <= time_s - self._tracked_s <= PAIR_S
+        )
         self._tracked_s, self._is_odd = time_s, is_paired and not self._is_odd
-        mirrored = leans_left(image) != self._is_odd
-        is_busy = self._has_just_detected or mirrored not in self._sceneries
-        scenery = self._sceneries.setdefault(mirrored, Scenery())
-        view = View(image, as_boxes([t.head for t in people]), scenery, mirrored)
-        return Tracks(view, people, time_s, is_busy)
+        mirrored = leans_left(frame.image) != self._is_odd
+        if renews_scene := mirrored not in self._fresh_scenes:
+            self._fresh_scenes.append(mirrored)
+        heads = Heads(as_boxes([t.head for t in people]), _scores(people))
+        ids, is_busy = [t.id for t in people], self._has_just_detected or renews_scene
+        return TrackedFrame(frame, time_s, ids, heads, mirrored, renews_scene, is_busy)
 
-    def look(self, tracks: Tracks) -> Sightings:
-        return look_together([(self, tracks)])[0]
+    def estimate(self, tracked: TrackedFrame) -> FrameResult:
+        """The second half of `update`: where those heads look."""
+        return self.estimate_together([(self, tracked)])[0]
 
-    def _track(self, image: Image, time_s: float) -> list[Tracked]:
+    @staticmethod
+    def estimate_together(frames: Sequence[tuple["Watcher", TrackedFrame]]) -> list[FrameResult]:
+        """`estimate` for several cameras in one batch. Their watchers must share a follower."""
+        eyes = [watcher._start_eyes(tracked) for watcher, tracked in frames]
+        inputs = [watcher._gaze_input(tracked) for watcher, tracked in frames]
+        batch = [picture for picture in inputs if len(picture.heads)]
+        outputs = iter(frames[0][0].follower.model.heatmaps_of_many(batch) if batch else [])
+        people = [w._people(t, next(outputs)) if t.ids else People.nobody() for w, t in frames]
+        return [
+            FrameResult(
+                found,
+                tracked.time_s,
+                tracked.frame.size,
+                media_time_s=tracked.frame.media_time_s,
+                source_time_s=tracked.frame.source_time_s,
+                eyes=reading.result() if reading else (),
+            )
+            for (_, tracked), found, reading in zip(frames, people, eyes, strict=True)
+        ]
+
+    def _track(self, image: Image, time_s: float) -> list[TrackedHead]:
         """The detector and the scene pathway rest while known heads are easy to follow."""
-        resting = 0 <= time_s - self._detected_s < self._interval_s and not self._tracker.in_doubt
-        if resting and self._coaster and (heads := self._coaster.follow(image)):
+        is_recent = 0 <= time_s - self._detected_s < self._settings.heads.interval_s
+        resting = is_recent and not self._tracker.in_doubt
+        if resting and self._templates and (heads := self._templates.follow(image)):
             if self._has_just_detected:
                 self._has_just_detected = False
-                if self._sceneries:  # the older of the two, which is the first
-                    del self._sceneries[next(iter(self._sceneries))]
+                del self._fresh_scenes[:1]
             return self._tracker.update(image, *heads, time_s)
-        verifier = partial(self._verdicts, time_s=time_s) if self._verdicts else None
-        way, weakest = [leans_left(image)], self._tracker.weakest
-        hopeful = self._tracker.least_new - VERIFIER_WEIGHT / 2  # lower, no verdict earns an id
-        heads = self.follower.detector.find(image, weakest, way, verifier, hopeful)
+        verifier = partial(self._verifier, time_s=time_s) if self._verifier else None
+        mirrored, weakest = [leans_left(image)], self._tracker.weakest
+        # Below this, not even the verifier can raise a score enough for a new id.
+        least_verified = self._tracker.least_new - VERIFIER_WEIGHT / 2
+        heads = self.follower.detector.find(image, weakest, mirrored, verifier, least_verified)
         tracked = self._tracker.update(image, *heads, time_s)
-        scores = np.array([t.score for t in tracked], np.float32)
-        self._coaster = Coaster(image, Heads(as_boxes([t.given for t in tracked]), scores))
-        # If all goes on as it was, the scene can wait a frame, so that no frame bears both costs.
+        given = Heads(as_boxes([t.given for t in tracked]), _scores(tracked))
+        self._templates = TemplateTracker(image, given)
+        # If nothing has changed, the scene waits a frame, so that no frame bears both costs.
         ids = [t.id for t in tracked]
         if resting or self._has_just_detected or ids != self._detected_ids:
-            self._sceneries = {}
+            self._fresh_scenes.clear()
         self._detected_s, self._detected_ids, self._has_just_detected = time_s, ids, True
         return tracked
 
-    def _sightings(self, tracks: Tracks, heatmaps: Floats, in_frame: Floats) -> Sightings:
-        (image, heads, _, mirrored), tracked, time_s, is_busy = tracks
-        ids = [t.id for t in tracked]
+    def _start_eyes(self, tracked: TrackedFrame) -> Future[list[EyeGaze]] | None:
+        arguments = tracked.frame.image, tracked.heads.boxes, tracked.ids, tracked.time_s
+        return EYE_THREAD.submit(self._eye_reader, *arguments) if self._eye_reader else None
+
+    def _gaze_input(self, tracked: TrackedFrame) -> GazeInput:
+        if tracked.renews_scene:
+            self._scene_features[tracked.mirrored] = None
+        cached = self._scene_features.get(tracked.mirrored)
+        return GazeInput(tracked.frame.image, tracked.heads.boxes, tracked.mirrored, cached)
+
+    def _people(self, tracked: TrackedFrame, output: GazeOutput) -> People:
+        frame, time_s, ids, (heads, scores), mirrored, _, is_busy = tracked
+        self._scene_features[mirrored] = output.scene_features
         self._smoothers = {
             number: smoother
             for number, smoother in self._smoothers.items()
-            if time_s - smoother.time_s <= self._settings.memory_s or number in ids
+            if time_s - smoother.time_s <= self._settings.people.memory_s or number in ids
         }
-        raw = zip(ids, heatmaps, in_frame.tolist(), strict=True)
+        raw = zip(ids, output.heatmaps, output.in_frame.tolist(), strict=True)
         steady = [self._smoother(n).update(h, inside, time_s, PAIR_S) for n, h, inside in raw]
         heatmaps, in_frame = (np.array(part, np.float32) for part in zip(*steady, strict=True))
-        cues = self._directions.update(image, heads, ids, time_s, mirrored, is_busy)
-        aspect = image.shape[1] / image.shape[0]
-        looks = self.follower.chooser(Evidence(heatmaps, in_frame, cues), heads, aspect)
-        return Sightings.of(ids, heads, np.array([t.score for t in tracked], np.float32), looks)
+        cues = self._directions.update(frame.image, heads, ids, time_s, mirrored, is_busy)
+        aspect = frame.image.shape[1] / frame.image.shape[0]
+        predictions = self.follower.chooser(Evidence(heatmaps, in_frame, cues), heads, aspect)
+        return People.of(ids, heads, scores, predictions)
 
     def _smoother(self, number: int) -> Smoother:
-        return self._smoothers.setdefault(number, Smoother(self._settings.smoothing_s))
+        return self._smoothers.setdefault(number, Smoother(self._settings.people.smoothing_s))
+
+
+def _scores(heads: Sequence[TrackedHead]) -> Floats:
+    return np.array([head.score for head in heads], np.float32)
+
+
+def _checked(given: Frame | Image, time_s: float | None) -> tuple[Frame, float]:
+    frame = given if isinstance(given, Frame) else Frame(given)
+    times = time_s, frame.capture_time_s, frame.media_time_s, time.perf_counter()
+    time_s = next(value for value in times if value is not None)
+    if not (isinstance(time_s, Real) and math.isfinite(time_s)):
+        raise GazelineError(f"time_s must be a number of seconds, not {time_s!r}.")
+    return frame._replace(image=checked_image(frame.image)), float(time_s)

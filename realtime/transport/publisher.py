@@ -10,6 +10,7 @@ import zmq
 
 from realtime.transport import wire
 from realtime.transport.sockets import Access, Server
+from realtime.types import Person
 
 if TYPE_CHECKING:
     from realtime.attention.events import Event
@@ -45,7 +46,7 @@ class Publisher:
 
     def send_people(
         self,
-        people: Sequence[wire.Person],
+        people: Sequence[Person],
         frame: int,
         time_s: float,
         size: tuple[int, int],

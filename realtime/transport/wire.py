@@ -5,12 +5,13 @@ The client imports this, so it needs nothing but msgpack and NumPy.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
 from numpy.typing import NDArray
+
+from realtime.types import CurrentLook, Heatmap, Person, Target
 
 VERSION = 1
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
@@ -21,9 +22,6 @@ FIELDS = {
     "event": ("kind", "people", "target", "duration_s"),
 }
 
-Heatmap = NDArray[np.float32]
-TargetKind = Literal["region", "person", "other", "camera", "out_of_frame", "unsure"]
-
 
 class StreamError(Exception):
     """The address is unusable, or what arrives from it is not a stream that we can read."""
@@ -32,41 +30,6 @@ class StreamError(Exception):
 def is_local(address: str) -> bool:
     """Whether only this machine can reach it."""
     return bool(re.match(r"tcp://(127(\.\d+){3}|localhost):[^;]*$|ipc://|inproc://", address))
-
-
-class Target(NamedTuple):
-    kind: TargetKind
-    name: str | None
-    probability: float
-
-
-class CurrentLook(NamedTuple):
-    kind: TargetKind
-    name: str | None
-    duration_s: float  # so far
-
-
-@dataclass(frozen=True, eq=False)
-class Person:
-    """Coordinates are fractions of width and height, from the top left."""
-
-    id: int
-    head: tuple[float, float, float, float]
-    score: float
-    point: tuple[float, float]  # where the target is, if it is in the picture
-    in_frame: float  # the probability that it is
-    target: Target  # in this frame alone
-    heatmap: Heatmap | None = field(default=None, repr=False)  # spans the picture and sums to 1
-    look: CurrentLook | None = None  # the debounced target, as events have it
-    # With an eye model: "ok", or why the three values below are None.
-    eye_state: str | None = None
-    yaw_deg: float | None = None  # positive to the picture's right
-    pitch_deg: float | None = None  # positive up
-    screen_point: tuple[float, float] | None = None  # in fractions of the screen
-    tracker_verified: bool | None = None  # whether that model learnt from a tracker
-    # These two are None only in the stream or recording of a release that had neither.
-    direction: tuple[float, float, float] | None = None  # x right, y down, z away; of length 1
-    at_camera: float | None = None  # the probability of a look into the lens
 
 
 class Message(NamedTuple):

@@ -1,6 +1,7 @@
 """The shipped models on real photos and clips that they never learnt from."""
 
 from collections import defaultdict
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -21,9 +22,8 @@ def dev(shared):
 
 def watch(path, every=1):
     watcher, attention = Watcher(), Attention()
-    pictures = (p for index, p in enumerate(open_source(str(path))) if index % every == 0)
-    seen = ((watcher.update(p.image, p.media_time_s), p.media_time_s) for p in pictures)
-    return [(time_s, attention.update(people, time_s)[0]) for people, time_s in seen]
+    results = map(watcher.update, islice(open_source(str(path)), 0, None, every))
+    return [(result.time_s, attention.update(result)[0]) for result in results]
 
 
 def test_the_centre_and_one_human_have_their_known_scores(dev):

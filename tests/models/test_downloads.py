@@ -13,7 +13,7 @@ from models import GazelineError, activity, catalogue
 from models.catalogue import find_model
 from models.common.files import written
 from models.downloads import Download
-from models.inference.gaze import GazeModel
+from models.inference.gaze import GazeModel, export_published
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_best_is_in_order_of_accuracy_and_ends_with_what_needs_no_download(publi
     entries = catalogue.catalogue()["gaze"]
     errors = [entries[name].get("dist", 1) for name in entries["best"]["first_of"]]
     assert errors == sorted(errors) and len(errors) == len(entries) - 1
-    assert find_model("gaze", "best").name == "builtin"
+    assert find_model("gaze", "best", export_published).name == "builtin"
 
 
 def test_list_and_fetch_go_by_the_chosen_folder(tmp_path, monkeypatch):

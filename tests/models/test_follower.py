@@ -16,7 +16,7 @@ from models.common.drawing import draw_people
 from models.common.images import resize
 from models.cues import MIRROR
 from models.inference.chooser import Evidence
-from models.inference.gaze import Scenery, View
+from models.inference.gaze import GazeInput
 from models.inference.mirror import mirror_boxes
 from models.looks import Gaze
 
@@ -163,12 +163,13 @@ def test_a_download_is_checked_and_never_left_half_done(tmp_path, monkeypatch):
         assert good.fetch().read_bytes() == content
 
 
-def test_cameras_in_one_batch_and_a_kept_scene_give_what_each_gives_alone(follower, scene):
+def test_a_batch_and_cached_scene_features_give_what_each_picture_gives_alone(follower, scene):
     images = [scene, scene[:400, :512].copy(), scene[:, ::-1].copy()]
-    heads = np.array([[0.15, 0.12, 0.27, 0.39], [0.65, 0.03, 0.8, 0.37]], np.float32)
-    views = [View(image, heads[: 2 - n % 2], Scenery()) for n, image in enumerate(images)]
-    follower.model.heatmaps_of_many(views[:1])
-    for _ in range(2):  # one scene is kept; then all are
-        for view, found in zip(views, follower.model.heatmaps_of_many(views), strict=True):
-            for ours, alone in zip(found, follower.model.heatmaps(*view[:2]), strict=True):
+    heads = as_boxes([CAMERAMAN, ASTRONAUT])
+    pictures = [GazeInput(image, heads[: 2 - n % 2]) for n, image in enumerate(images)]
+    features = [output.scene_features for output in follower.model.heatmaps_of_many(pictures)]
+    cached = [p._replace(scene_features=f) for p, f in zip(pictures, features, strict=True)]
+    for batch in (pictures, [cached[0], *pictures[1:]], cached):
+        for picture, found in zip(batch, follower.model.heatmaps_of_many(batch), strict=True):
+            for ours, alone in zip(found[:2], follower.model.heatmaps(*picture[:2]), strict=True):
                 assert ours == pytest.approx(alone, abs=1e-4)

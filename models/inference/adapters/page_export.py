@@ -14,7 +14,7 @@ from models.common.errors import GazelineError
 from models.common.files import written
 from models.inference.adapters.page import KIND, Page
 from models.inference.adapters.page_network import PageNet
-from models.inference.contracts import rehearsal_photos
+from models.inference.contracts import sample_photos
 from models.inference.session import FORMAT_VERSION, METADATA_KEY, Session
 
 TOLERANCE = 1e-3
@@ -26,7 +26,7 @@ def export_page(net: PageNet, path: Path) -> None:
     page, people = Page(), torch.export.Dim("people", min=1)
     traced, tried = (
         page.scene(photo) | page.people(photo, heads)
-        for photo, heads in zip(rehearsal_photos(), (HEADS, HEADS[:1]), strict=True)
+        for photo, heads in zip(sample_photos(), (HEADS, HEADS[:1]), strict=True)
     )
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):

@@ -9,7 +9,7 @@ import numpy as np
 
 from models.activity import busy
 from models.common.errors import GazelineError
-from models.inference.contracts import Inputs, Rehearsal, Results
+from models.inference.contracts import Inputs, ParityCheck, Results
 from models.inference.gpu import driver
 from models.inference.gpu.cache import Slot, Verdict
 from models.inference.gpu.engines import BoundEngine, Engine, FreeEngine, Layout
@@ -19,7 +19,7 @@ from models.inference.runtime import open_runtime
 
 log = logging.getLogger(__name__)
 
-TOLERANCE = 0.05  # of a rehearsal's `difference`
+TOLERANCE = 0.05  # of `ParityCheck.difference`
 
 
 class Builder:
@@ -28,11 +28,16 @@ class Builder:
         name: str,
         graph: bytes,
         threads: int,
-        rehearsal: Rehearsal,
+        parity_check: ParityCheck,
         on_cpu: Callable[[Sequence[str], Inputs], Results],
     ) -> None:
-        self._name, self._threads, self._rehearsal, self._on_cpu = name, threads, rehearsal, on_cpu
-        self._graph = for_gpu(graph, rehearsal.trials[0][0], rehearsal.outputs)
+        self._name, self._threads, self._parity_check, self._on_cpu = (
+            name,
+            threads,
+            parity_check,
+            on_cpu,
+        )
+        self._graph = for_gpu(graph, parity_check.trials[0][0], parity_check.outputs)
         self._sha256 = hashlib.sha256(self._graph).hexdigest()
 
     def fastest(self, device: str) -> tuple[Mode, list[Engine]]:
@@ -47,11 +52,11 @@ class Builder:
 
     def _engines(self, mode: Mode) -> list[Engine]:
         setup, engines = driver.load_libraries(mode.device), []
-        for number, trial in enumerate(self._rehearsal.trials, 1):
-            shapes = self._rehearsal.ranges or sizes_of(trial[0])
+        for number, trial in enumerate(self._parity_check.trials, 1):
+            shapes = self._parity_check.ranges or sizes_of(trial[0])
             slot = Slot(setup, [self._sha256, mode, shapes])
             verb = "Loading" if slot.verdict() else "Building and checking"
-            step = f"{verb} engine {number} of {len(self._rehearsal.trials)}"
+            step = f"{verb} engine {number} of {len(self._parity_check.trials)}"
             with busy(f"{step} for {self._name} on {mode}"), slot.lock:
                 engines.append(self._engine(mode, slot, trial))
         return engines
@@ -77,7 +82,7 @@ class Builder:
         return engine
 
     def _build(self, mode: Mode, slot: Slot, trial: list[Inputs]) -> tuple[Engine, Verdict]:
-        outputs = self._rehearsal.outputs
+        outputs = self._parity_check.outputs
         expected = [self._on_cpu(outputs, inputs) for inputs in trial]
         layout: Layout = {
             name: (value.shape, value.dtype.name)
@@ -91,7 +96,7 @@ class Builder:
             worst = max(self._difference(inputs, known, engine(inputs)) for inputs, known in pairs)
             return engine, Verdict(worst, replay, layout)
 
-        if not self._rehearsal.ranges:
+        if not self._parity_check.ranges:
             try:
                 engine, verdict = attempt(replay=True)
                 if verdict.difference <= TOLERANCE:
@@ -103,7 +108,7 @@ class Builder:
     def _open(
         self, mode: Mode, slot: Slot, example: Inputs, replay: bool, layout: Layout
     ) -> Engine:
-        ranges = self._rehearsal.ranges
+        ranges = self._parity_check.ranges
         options = provider_options(mode, slot, ranges, replay)
         if ranges:
             return FreeEngine(open_runtime(self._graph, self._threads, options), list(layout))
@@ -113,7 +118,7 @@ class Builder:
     def _difference(self, inputs: Inputs, expected: Results, found: Results) -> float:
         if not all(np.isfinite(result).all() for result in found):
             return math.inf
-        return self._rehearsal.difference(inputs, expected, found)
+        return self._parity_check.difference(inputs, expected, found)
 
 
 def brief(error: Exception) -> str:

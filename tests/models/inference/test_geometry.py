@@ -8,7 +8,7 @@ from models.common.boxes import as_boxes, iou
 from models.common.images import resize
 from models.grids import GRIDS, HEATMAP_SIDE
 from models.inference.crops import WIDE, head_crops
-from models.inference.detector import merge
+from models.inference.detector import weighted_nms
 from models.inference.heatmaps import LIKELY, cell_centres, likely_points
 
 fractions = st.floats(0.1, 0.9)
@@ -50,7 +50,7 @@ def test_iou_by_hand():
 
 def test_boxes_on_one_head_merge_and_neighbours_stay():
     boxes = as_boxes([[0.1, 0.1, 0.3, 0.3], [0.12, 0.1, 0.32, 0.3], [0.28, 0.1, 0.48, 0.3]])
-    heads = merge(boxes, np.array([0.8, 0.8, 0.6], np.float32), 0.5)
+    heads = weighted_nms(boxes, np.array([0.8, 0.8, 0.6], np.float32), 0.5)
     assert heads.boxes == pytest.approx(as_boxes([[0.11, 0.1, 0.31, 0.3], boxes[2]]))
 
 

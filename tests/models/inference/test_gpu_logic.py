@@ -123,12 +123,12 @@ def test_auto_ends_on_the_cpu_and_tries_again_next_time(card, path, caplog):
 
 
 def test_a_picture_that_overflows_is_redone_on_the_cpu(card, path, caplog):
-    # Near enough to the model on the rehearsal's photos, and infinite on a black picture.
+    # Near enough to the model on the parity check's photos, and infinite on a black picture.
     model = GazeModel(gazelle(path, gain=0.0), "cpu")
     expected = model(np.zeros_like(spots()), heads_of_widths([1]))
     card.get_wrong(gazelle(path.with_name("wrong.onnx"), gain=-1e-4), ["heatmap", "inout"], "half")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("models.inference.gaze.rehearsal_photos", lambda: [spots() | 1] * 2)
+        patch.setattr("models.inference.gaze.sample_photos", lambda: [spots() | 1] * 2)
         model = GazeModel(path)
     found = model(np.zeros_like(spots()), heads_of_widths([1]))
     assert mode_of(model) == ("tensorrt", "half") and "overflows" in caplog.text

@@ -192,13 +192,13 @@ def test_old_and_new_weights_are_told_apart_until_recomputed(tmp_path, old_study
     assert all(row["at_camera"] for row in rows(tmp_path / "study/clip/frames.csv"))
 
 
-def test_a_users_own_model_counts_by_its_content(tmp_path, clip):
+def test_a_users_own_model_counts_by_its_content_also_within_one_process(tmp_path, clip):
     path, store = tmp_path / "model.onnx", tmp_path / "o" / "Zoë 1" / "sightings.zip"
     hashes = set()
     for name in "ab":
         # ONNX is a protocol buffer, and a doc_string at its end replaces the first.
         path.write_bytes((WEIGHTS / "gaze.onnx").read_bytes() + b"\x32\x01" + name.encode())
-        assert command("realtime", "analyze", clip, "--out", tmp_path / "o", "--model", path).stdout
+        assert not analyze([clip], tmp_path / "o", load_settings(model=str(path)))
         hashes.add(read_info(store)["model"]["sha256"])
     assert len(hashes) == 2
 

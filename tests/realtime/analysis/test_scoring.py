@@ -1,4 +1,4 @@
-"""Looking times, users' tables and agreement, on stored sightings whose truth is known."""
+"""Looking times, users' tables and agreement, on stored results whose truth is known."""
 
 import numpy as np
 import pympi
@@ -15,19 +15,19 @@ from realtime.analysis.scoring import score
 from realtime.analysis.summary import summarise
 from realtime.analysis.trials import Trial, read_trials
 from realtime.attention.regions import Region
-from realtime.people.sightings import Sightings
 from realtime.settings import Settings
+from realtime.types import FrameResult, People
 
 REGIONS = {"toy": Region(box=[0.4, 0.7, 0.6, 0.9]), "door": Region(box=[0, 0.6, 0.1, 1])}
 LEFT, RIGHT = [0.1, 0.1, 0.2, 0.3], [0.8, 0.1, 0.9, 0.3]
 
 
-def sighting(number, head, point, watched=0):
+def person(number, head, point, watched=0):
     heatmap = blob(point) / blob(point).sum()
     values = head, 1, point, 0.9, heatmap, (1, 0, 0), 0.02, 0.1 if watched else 0.9
     columns = (np.array([value], np.float32) for value in values)
     choice = np.array([[watched, 0]]), np.array([[0.8 * bool(watched), 0]], np.float32)
-    return Sightings(np.array([number]), *columns, *choice)
+    return People(np.array([number]), *columns, *choice)
 
 
 @pytest.fixture
@@ -35,11 +35,11 @@ def scored(tmp_path):
     """60 s. The left one looks at the toy, is hidden from 20 to 30 s, and comes back as id 3."""
 
     def frame(n):
-        left = [sighting(1, LEFT, (0.5, 0.8))] if n < 500 else []
-        left += [sighting(3, LEFT, (0.85, 0.2), 2)] if n >= 750 else []
-        right = sighting(2, RIGHT, (0.5, 0.8)) if n < 1000 else sighting(2, RIGHT, (0.15, 0.2), 3)
+        left = [person(1, LEFT, (0.5, 0.8))] if n < 500 else []
+        left += [person(3, LEFT, (0.85, 0.2), 2)] if n >= 750 else []
+        right = person(2, RIGHT, (0.5, 0.8)) if n < 1000 else person(2, RIGHT, (0.15, 0.2), 3)
         people = [*left, right]
-        return store.Seen(n / 25, (n + 1) / 25, Sightings.joined(people))
+        return FrameResult(People.joined(people), n / 25, (640, 360), (n + 1) / 25)
 
     path = tmp_path / store.NAME
     store.write_store(path, map(frame, range(1500)), {})

@@ -11,14 +11,13 @@ from hypothesis import strategies as st
 
 from models import GazelineError
 from models.common.boxes import as_boxes
-from models.looks import Looks
+from models.looks import Predictions
 from realtime.attention.attention import Attention
 from realtime.attention.events import Events
 from realtime.attention.regions import Region, read_regions, save_changes
 from realtime.attention.targets import choose_targets
-from realtime.people.sightings import Sightings
 from realtime.settings import AttentionSettings
-from realtime.transport.wire import Target
+from realtime.types import FrameResult, People, Target
 from realtime.ui.region_editor import RegionEditor
 
 HEADS = [[0.15, 0.1, 0.25, 0.3], [0.75, 0.1, 0.85, 0.3]]
@@ -32,7 +31,7 @@ FLAT = np.ones((32, 32), np.float32)
 def seen(heatmap, in_frame=0.9, heads=HEADS):
     """As a store of version 1 has it."""
     count, heatmap = len(heads), heatmap / heatmap.sum()
-    return Sightings.without_choice(
+    return People.without_choice(
         np.array([3, 7][:count]),
         as_boxes(heads),
         np.ones(count, np.float32),
@@ -69,8 +68,10 @@ def chosen(heatmap, camera, out, elsewhere, person):
     old = seen(heatmap, 1 - camera - out)
     chances = [np.full(2, value, np.float32) for value in (camera, elsewhere)]
     on_heads = np.array([[0, person], [person, 0]], np.float32)
-    looks = Looks(old.heatmaps, old.in_frame, old.points, np.zeros((2, 3)), *chances, on_heads)
-    return Sightings.of(old.ids, old.heads, old.scores, looks)
+    predictions = Predictions(
+        old.heatmaps, old.in_frame, old.points, np.zeros((2, 3)), *chances, on_heads
+    )
+    return People.of(old.ids, old.heads, old.scores, predictions)
 
 
 @pytest.mark.parametrize(
@@ -96,8 +97,8 @@ def test_the_likeliest_target_is_named_and_regions_go_by_the_heatmap(point, chan
 def test_merging_and_ignoring_ids_keeps_all_probability(seed, becomes):
     chances = np.random.default_rng(seed).dirichlet(np.ones(5), 4).astype(np.float32)
     on_heads, blank = chances[:, 1:] * (1 - np.eye(4, dtype="f")), np.zeros(4, np.float32)
-    looks = Looks(*[blank] * 5, chances[:, 0], on_heads)
-    before = Sightings.of([1, 2, 3, 4], blank, blank, looks)
+    predictions = Predictions(*[blank] * 5, chances[:, 0], on_heads)
+    before = People.of([1, 2, 3, 4], blank, blank, predictions)
     after = before.renumbered(np.array([0, *becomes]))
     totals = [people.elsewhere + people.on_watched.sum(1) for people in (before, after)]
     assert totals[1] == pytest.approx(totals[0], abs=1e-6)
@@ -119,10 +120,10 @@ def test_nothing_wins_by_size_alone():
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(0, 1), st.floats(0, 1)), max_size=6))
 def test_many_frames_at_once_give_what_each_gives_alone(frames):
-    parts = [seen(blob(p), heads=HEADS[:n]) if n else Sightings.nobody() for n, *p in frames]
+    parts = [seen(blob(p), heads=HEADS[:n]) if n else People.nobody() for n, *p in frames]
     alone = [t for part in parts for t in choose_targets(part, REGIONS, AttentionSettings())]
     counts = [count for count, *_ in frames]
-    together = choose_targets(Sightings.joined(parts), REGIONS, AttentionSettings(), counts)
+    together = choose_targets(People.joined(parts), REGIONS, AttentionSettings(), counts)
     assert [t[:2] for t in together] == [t[:2] for t in alone]
     assert [t[2] for t in together] == pytest.approx([t[2] for t in alone], abs=1e-5)
 
@@ -208,7 +209,7 @@ def test_every_start_has_its_end_and_one_persons_looks_never_overlap(runs):
 def test_live_a_stall_is_not_counted_as_looking():
     attention, people = Attention(), seen(blob((0.8, 0.2)))
     for time_s in [*np.arange(10) / 25, 9.0]:
-        found, events = attention.update(people, time_s)
+        found, events = attention.update(FrameResult(people, time_s, (640, 360)))
         if time_s == 0.36:
             assert found[0].look == ("person", "7", pytest.approx(0.4))
     assert found[0].look is None

@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 from models.common.boxes import as_boxes
 from models.inference.detector import Heads
 from models.inference.heatmaps import likely_points
-from realtime.people.coasting import Coaster
-from realtime.people.directions import Directions
+from realtime.people.direction_cache import DirectionCache
 from realtime.people.smoothing import Smoother
+from realtime.people.template_tracker import TemplateTracker
 from realtime.people.tracking import Tracker
-from realtime.people.verdicts import Verdicts
-from realtime.people.watcher import Watcher
+from realtime.people.verifier_cache import VerifierCache
 
 RED, BLUE = (40, 40, 170), (170, 80, 40)
 FPS = 25
@@ -96,7 +95,7 @@ def test_the_direction_network_rests_while_heads_are_still_and_takes_turns_in_a_
         asked.append(mirrored)
         return follower.direction_model(image, head, mirrored)
 
-    directions, head = Directions(model, 0.2), as_boxes([0.15, 0.12, 0.27, 0.39])
+    directions, head = DirectionCache(model, 0.2), as_boxes([0.15, 0.12, 0.27, 0.39])
     for frame in range(FPS):
         before = directions.update(scene, head, [1], frame / FPS, False)
     assert asked == [False, True] * 2
@@ -113,26 +112,13 @@ def test_the_direction_network_rests_while_heads_are_still_and_takes_turns_in_a_
 
 def test_the_verifier_is_asked_about_one_box_in_a_frame_and_a_verdict_follows_its_box():
     asked, said = [], []
-    verdicts = Verdicts(lambda image, box: asked.append(frame) or 1.0)
+    verdicts = VerifierCache(lambda image, box: asked.append(frame) or 1.0)
     for frame in range(7):
         lefts = np.array([0, 0.25, 0.5, 0.75][: 4 if frame else 2]) + frame / 200
         boxes = as_boxes([[left, 0.1, left + 0.2, 0.3] for left in lefts])
         said.append([verdicts(None, box, frame * 0.45) for box in boxes])
     assert asked == [0, 0, 1, 2, 5, 6] and said[1:3] == [[1, 1, 1, 0], [1, 1, 1, 1]]
     assert [verdicts(None, box, 60) for box in boxes] == [1] * 4
-
-
-def test_a_mirrored_video_gives_the_mirrored_result(follower, scene):
-    watchers = Watcher(follower=follower), Watcher(follower=follower)
-    for frame in range(12):
-        image = np.roll(scene, 2 * frame, 1)
-        plain = watchers[0].update(image, frame / FPS)
-        mirrored = watchers[1].update(image[:, ::-1].copy(), frame / FPS)
-        assert (plain.watched == mirrored.watched).all() and len(plain.ids) == 2
-        assert np.abs(plain.heatmaps - mirrored.heatmaps[..., ::-1]).sum((1, 2)).max() / 2 < 0.05
-        assert plain.directions == pytest.approx(mirrored.directions * (-1, 1, 1), abs=0.04)
-        assert plain.at_camera == pytest.approx(mirrored.at_camera, abs=0.05)
-        assert plain.in_frame == pytest.approx(mirrored.in_frame, abs=0.05)
 
 
 def test_ids_are_not_reused_after_a_long_absence():
@@ -156,20 +142,16 @@ def test_weak_heads_continue_a_person_but_start_none():
 @given(st.integers(-30, 30), st.integers(-10, 30))
 def test_a_moving_head_is_followed_between_detections(scene, x, y):
     heads = Heads(as_boxes([0.15, 0.12, 0.27, 0.39]), np.ones(1, np.float32))
-    moved = Coaster(scene, heads).follow(np.roll(scene, (y, x), (0, 1)))
+    moved = TemplateTracker(scene, heads).follow(np.roll(scene, (y, x), (0, 1)))
     assert (moved.boxes - heads.boxes)[0, :2] * (1024, 512) == pytest.approx((x, y), abs=3)
 
 
 def test_a_cut_or_a_jump_calls_for_the_detector(scene):
-    coaster = Coaster(scene, Heads(as_boxes([0.15, 0.12, 0.27, 0.39]), np.ones(1, np.float32)))
+    tracker = TemplateTracker(
+        scene, Heads(as_boxes([0.15, 0.12, 0.27, 0.39]), np.ones(1, np.float32))
+    )
     for image in (0 * scene, scene[:, ::-1].copy(), np.roll(scene, 90, 1), scene[1:]):
-        assert coaster.follow(image) is None
-
-
-def test_a_newcomer_is_noticed_within_a_fifth_of_a_second(scene):
-    watcher, half = Watcher(), scene * (np.arange(1024) < 512)[:, None].astype(np.uint8)
-    counts = [len(watcher.update(scene if n else half, n / 30).ids) for n in range(7)]
-    assert (counts[0], counts[-1]) == (1, 2)
+        assert tracker.follow(image) is None
 
 
 def smoothed(points, time_constant_s=0.2):

@@ -1,4 +1,4 @@
-"""Keeping each person's cues fresh, while the costly direction network mostly rests."""
+"""Each person's direction cues, computed again only when the head changes or they grow old."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class _Known:
     mirrored: bool
 
 
-class Directions:
+class DirectionCache:
     """Each head is shown to the network as it is and mirrored by turns, and the results blend."""
 
     def __init__(self, model: DirectionModel, smoothing_s: float) -> None:
@@ -44,7 +44,11 @@ class Directions:
         mirrored: bool,
         is_busy: bool = False,
     ) -> Floats:
-        """Everyone's cues. `mirrored` is the way in which a new head is shown first."""
+        """The cues of each of `heads`, whose people are `ids`.
+
+        `mirrored` is how a new head is shown first. `is_busy` says that another network runs on
+        this frame, so that known heads may wait for the next.
+        """
         known = {number: self._known[number] for number in ids if number in self._known}
         thumbnails = head_crops(image, heads, THUMBNAIL, TIGHT)
         due = np.array(
@@ -66,7 +70,7 @@ class Directions:
 
 
 def _due(known: _Known | None, thumbnail: Image, time_s: float) -> float:
-    """From 1 on, the network should look again."""
+    """How overdue a head is: from 1 on, the network should run on it again."""
     if known is None:
         return np.inf
     change = cv2.norm(thumbnail, known.thumbnail, cv2.NORM_L1) / thumbnail.size

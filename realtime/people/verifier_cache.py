@@ -1,4 +1,4 @@
-"""Sparing the verifier in video, where the same heads and the same furniture come back."""
+"""Caching the verifier's results in video, where the same heads and furniture come back."""
 
 from dataclasses import dataclass
 
@@ -20,8 +20,8 @@ class _Verdict:
     seen_s: float = -np.inf
 
 
-class Verdicts:
-    """Asks about one box in a frame, unless it knows none. A box that waits is no head yet."""
+class VerifierCache:
+    """Runs `verifier` on one box a frame, or on all when the cache is empty. Others score 0."""
 
     def __init__(self, verifier: Verifier) -> None:
         self._verifier = verifier

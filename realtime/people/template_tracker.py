@@ -9,27 +9,27 @@ from models.inference.crops import WIDE, head_crops
 from models.inference.detector import Heads
 
 WINDOW, REACH = 56, 12  # in pixels of the crop: the head is the middle 32
-LEAST_LIKENESS = 0.8
+LEAST_CORRELATION = 0.8
 
 
-class Coaster:
-    """Finds each head again by its look when it was detected, at a fiftieth of the cost."""
+class TemplateTracker:
+    """Finds `heads` again by matching their crops of `image`, at 2% of the detector's cost."""
 
     def __init__(self, image: Image, heads: Heads) -> None:
         self._shape, self._heads = image.shape, heads
         self._templates = [crop[REACH:-REACH, REACH:-REACH] for crop in _crops(image, heads.boxes)]
 
     def follow(self, image: Image) -> Heads | None:
-        """None if any head has turned, jumped or gone, as at a cut: the detector must look."""
+        """None if any head has turned, jumped or gone, as at a cut: the detector must run."""
         if image.shape != self._shape:
             return None
         boxes, size = self._heads.boxes.copy(), np.array(image.shape[1::-1], np.float32)
         for box, crop, template in zip(boxes, _crops(image, boxes), self._templates, strict=True):
-            _, likeness, _, place = cv2.minMaxLoc(
+            _, correlation, _, place = cv2.minMaxLoc(
                 cv2.matchTemplate(crop, template, cv2.TM_CCOEFF_NORMED)
             )
             offset = np.array(place) - REACH
-            if not likeness >= LEAST_LIKENESS or np.abs(offset).max() == REACH:
+            if not correlation >= LEAST_CORRELATION or np.abs(offset).max() == REACH:
                 return None
             crop_px = WIDE.extent * np.sqrt(areas(box) * size.prod())
             box += np.tile(offset * crop_px / WINDOW / size, 2)
