@@ -107,8 +107,8 @@ def compare(
 ) -> None:
     """The paper's Table 1: baselines, a network and its ablations, on your data."""
     shared.require("train", "baselines")
+    from models.comparison import baseline_rows, network_rows
     from models.data.datasets import read_gaze
-    from models.evaluation.comparison import baseline_rows, network_rows
     from models.evaluation.gaze import summarise
     from models.training.loop import Schedule
 

@@ -7,11 +7,12 @@ import cv2
 import numpy as np
 
 from models.common.boxes import Floats, as_boxes
-from models.common.drawing import WHITE, colour_of, draw_head, draw_people, draw_text, fitted, sheet
+from models.common.drawing import WHITE, colour_of, draw_head, draw_text, fitted, sheet
 from models.common.images import Image, read_image
 from models.common.terminal import track
 from models.inference.gaze import GazeModel
 from models.looks import Gaze
+from models.overlay import draw_people
 
 ANY_HEAD = as_boxes([0.4, 0.4, 0.6, 0.6])  # saliency does not depend on who is looking
 

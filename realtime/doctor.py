@@ -77,7 +77,7 @@ def _eye_model(path: str) -> str:
 
 
 def _gpu() -> Iterator[Finding]:
-    from models.inference.session import GPU_REMEDY, why_no_gpu
+    from models.inference.gpu.driver import GPU_REMEDY, why_no_gpu
 
     if cause := why_no_gpu():
         yield Finding("note", "GPU", f"Not used: {cause}. {GPU_REMEDY}")

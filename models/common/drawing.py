@@ -1,14 +1,12 @@
 """Drawing heads, lines of sight and heatmaps on pictures."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import cv2
 import numpy as np
 
 from models.common.boxes import Box, Floats, Point, Vector, centres, sizes
 from models.common.images import Image, resize
-from models.defaults import LEAST_PROBABILITY
 
 Colour = tuple[int, int, int]
 # Okabe and Ito's palette, which stays distinct with colour blindness. BGR.
@@ -23,23 +21,7 @@ PALETTE: tuple[Colour, ...] = (
 )
 WHITE, BLACK = (255, 255, 255), (0, 0, 0)
 TINT = 0.65
-EYE_CONTACT, AWAY = "looks at the camera", "looks out of frame"
 ARROW_HEADS = 1.6  # the length of a line of sight that lies in the picture's plane
-
-
-class Looker(Protocol):
-    @property
-    def head(self) -> Box: ...
-    @property
-    def point(self) -> Point: ...
-    @property
-    def in_frame(self) -> float: ...
-    @property
-    def heatmap(self) -> Floats | None: ...
-    @property
-    def direction(self) -> Vector | None: ...
-    @property
-    def at_camera(self) -> float | None: ...
 
 
 def colour_of(number: int) -> Colour:
@@ -48,35 +30,6 @@ def colour_of(number: int) -> Colour:
 
 def pixel(image: Image, point: Sequence[float] | Floats) -> tuple[int, int]:
     return round(float(point[0]) * image.shape[1]), round(float(point[1]) * image.shape[0])
-
-
-def draw_people(
-    image: Image, people: Sequence[Looker], ids: Sequence[int], names: Sequence[str] = ()
-) -> None:
-    """Draw in place. A target in the picture gets a line to it; any other, the head's direction."""
-    rows = list(zip(people, ids, names or map(str, ids), map(_words, people), strict=True))
-    inside = [(person, colour_of(number)) for person, number, _, words in rows if not words]
-    tint(image, [(person.heatmap, ink) for person, ink in inside if person.heatmap is not None])
-    for person, number, _, words in rows:
-        if not words:
-            draw_sight(image, person.head, person.point, colour_of(number))
-        elif words == EYE_CONTACT:
-            draw_eye_contact(image, person.head, colour_of(number))
-        elif person.direction is not None:
-            draw_direction(image, person.head, person.direction, colour_of(number))
-    for person, number, name, words in rows:
-        draw_head(image, person.head, colour_of(number))
-        draw_text(
-            image, f"{name} {words}".strip(), pixel(image, person.head[:2]), colour_of(number)
-        )
-
-
-def _words(person: Looker) -> str:
-    """Empty for a target in the picture."""
-    at_camera = person.at_camera or 0
-    chances = {"": person.in_frame, EYE_CONTACT: at_camera, AWAY: 1 - person.in_frame - at_camera}
-    words = max(chances, key=lambda words: chances[words])
-    return words if chances[words] >= LEAST_PROBABILITY else "unsure"
 
 
 def tint(image: Image, heatmaps: Sequence[tuple[Floats, Colour]]) -> None:

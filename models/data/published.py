@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from models.common.boxes import Floats, as_boxes, centres
+from models.common.boxes import Floats, areas, as_boxes, centres
 from models.common.errors import GazelineError
 from models.common.images import image_size
 from models.common.tables import blame, table_rows
@@ -99,6 +99,7 @@ def read_childplay(files: Sequence[Path]) -> Iterator[GazeCase]:
 
 def read_voc_heads(root: Path) -> Iterator[HeadPhoto]:
     """PASCAL VOC's layout with a head per object, as SCUT-HEAD uses it."""
+    empty = 0
     for path in sorted(root.glob("Annotations/*.xml")):
         try:
             boxes = ElementTree.parse(path).iter("bndbox")
@@ -108,7 +109,12 @@ def read_voc_heads(root: Path) -> Iterator[HeadPhoto]:
             image = existing_photo(root / "JPEGImages" / f"{path.stem}.jpg")
             corners = ("xmin", "ymin", "xmax", "ymax")
             pixels = as_boxes([numbers([box.findtext(c, "") for c in corners], 4) for box in boxes])
-        yield HeadPhoto(image, as_boxes(pixels / np.tile(image_size(image), 2)), str(path))
+        heads = as_boxes(pixels / np.tile(image_size(image), 2))
+        has_area = areas(heads.clip(0, 1)) > 0
+        empty += int((~has_area).sum())
+        yield HeadPhoto(image, heads[has_area], str(path))
+    if empty:
+        log.warning("%s: left out boxes that have no area in the picture: %d.", root, empty)
 
 
 def _childplay_frame(root: Path, clip: str, frame: int) -> Path:

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from models.common.boxes import Floats, as_boxes, centres, sizes
-from models.common.drawing import colour_of, draw_people, draw_text, pixel
+from models.common.drawing import colour_of, draw_text, pixel
 from models.common.images import Image, read_image, resize, write_image
+from models.overlay import draw_people
 from realtime.analysis import store
 from realtime.analysis.inference import prefetched, timed
 from realtime.analysis.inputs import Input

@@ -4,7 +4,8 @@ import os
 import sys
 from multiprocessing.connection import Connection
 
-from models.common.drawing import draw_people, fitted
+from models.common.drawing import fitted
+from models.overlay import draw_people
 from realtime.live.eye_overlay import draw_eyes
 from realtime.live.messages import Drawn, Ended, Scene, Shown
 from realtime.live.ring import Ring

@@ -6,11 +6,11 @@ import re
 from dataclasses import replace
 
 import pytest
-from helpers import command, read_request, tcp_server
+from helpers import command, http_files, read_request, tcp_server
 from toy_models import gazelle, heads_of_widths, spots
 
 from models import GazelineError, activity, catalogue
-from models.catalogue import find_model
+from models.catalogue import Backbone, find_model
 from models.common.files import written
 from models.downloads import Download
 from models.inference.gaze import GazeModel, export_published
@@ -118,3 +118,15 @@ def test_list_and_fetch_go_by_the_chosen_folder(tmp_path, monkeypatch):
     assert fetched.stdout.splitlines() == list(map(str, placed))
     refused = command("models", "fetch", "page")
     assert refused.returncode == 1 and re.fullmatch("Error: .*'page'.*page-s.*\n", refused.stderr)
+
+
+def test_a_download_is_checked_and_never_left_half_done(tmp_path, monkeypatch):
+    monkeypatch.setenv("GAZELINE_MODELS", str(tmp_path))
+    content = b"weights" * 300_000
+    with http_files({"/good": content, "/cut": content[:-1]}) as site:
+        good = Backbone("a", f"{site}/good", hashlib.sha256(content).hexdigest(), len(content), "")
+        for name in ("cut", "gone"):
+            with pytest.raises(GazelineError, match=f"{site}/{name}.*save it as .*a.safetensors"):
+                replace(good, url=f"{site}/{name}").fetch()
+            assert not list(tmp_path.iterdir())
+        assert good.fetch().read_bytes() == content

@@ -1,24 +1,19 @@
-"""The Python API and the drawing, on the shipped weights."""
+"""The Python API, on the shipped weights."""
 
-import hashlib
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import http_files
 
 from models import GazeFollower, GazelineError
-from models.catalogue import WEIGHTS, Backbone
+from models.catalogue import WEIGHTS
 from models.common.boxes import as_boxes, iou
-from models.common.drawing import draw_people
 from models.common.images import resize
 from models.cues import MIRROR
 from models.inference.chooser import Evidence
 from models.inference.gaze import GazeInput
 from models.inference.mirror import mirror_boxes
-from models.looks import Gaze
 
 CAMERAMAN, ASTRONAUT = (0.15, 0.12, 0.27, 0.39), (0.65, 0.03, 0.8, 0.37)
 
@@ -126,41 +121,10 @@ def test_the_wrong_file_is_refused(tmp_path):
         GazeFollower(WEIGHTS / "heads.onnx")
 
 
-def test_a_look_out_of_frame_is_drawn_with_no_target(follower, scene):
-    (gaze,) = follower(scene, heads=[CAMERAMAN])
-    for in_frame in (0.1, 0.9):
-        picture = scene.copy()
-        draw_people(picture, [replace(gaze, point=(0.9, 0.9), in_frame=in_frame)], [1])
-        assert (picture[400:] != scene[400:]).any() == (in_frame > 0.5)
-
-
-@pytest.mark.parametrize(
-    ("direction", "at_camera", "drawn"),
-    [((1, 0, 0), 0, [0, 1, 0]), ((-1, 0, 0), 0, [1, 0, 0]), ((0, 0, -1), 0.9, [0, 0, 1])],
-)
-def test_a_look_away_gets_an_arrow_and_eye_contact_a_ring(direction, at_camera, drawn):
-    picture = np.zeros((400, 400, 3), np.uint8)
-    gaze = Gaze((0.4, 0.4, 0.6, 0.6), 1, (0.9, 0.9), 0.05, None, direction, at_camera)
-    draw_people(picture, [gaze], [1])
-    assert [picture[y, x].any() for x, y in ((100, 200), (300, 200), (200, 260))] == drawn
-
-
 def test_running_needs_no_torch_and_the_weights_are_small():
     program = "import sys, models; models.GazeFollower(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
     assert sum(path.stat().st_size for path in WEIGHTS.iterdir()) <= 32e6
-
-
-def test_a_download_is_checked_and_never_left_half_done(tmp_path, monkeypatch):
-    monkeypatch.setenv("GAZELINE_MODELS", str(tmp_path))
-    content = b"weights" * 300_000
-    with http_files({"/good": content, "/cut": content[:-1]}) as site:
-        good = Backbone("a", f"{site}/good", hashlib.sha256(content).hexdigest(), len(content), "")
-        for name in ("cut", "gone"):
-            with pytest.raises(GazelineError, match=f"{site}/{name}.*save it as .*a.safetensors"):
-                replace(good, url=f"{site}/{name}").fetch()
-            assert not list(tmp_path.iterdir())
-        assert good.fetch().read_bytes() == content
 
 
 def test_a_batch_and_cached_scene_features_give_what_each_picture_gives_alone(follower, scene):

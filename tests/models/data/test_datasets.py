@@ -137,6 +137,15 @@ def test_head_labels_say_whether_they_are_complete(labels, tmp_path):
     assert not read_heads(labels)[1]
 
 
+def test_a_head_box_with_no_area_is_reported_and_left_out(tmp_path, caplog):
+    box = "<bndbox><xmin>20</xmin><ymin>10</ymin><xmax>{}</xmax><ymax>50</ymax></bndbox>"
+    boxes = "".join(map(box.format, (20, 60, 5)))
+    lay_out(tmp_path, {"JPEGImages/a.jpg": None, "Annotations/a.xml": f"<a>{boxes}</a>"})
+    (photo,), _ = read_heads(tmp_path)
+    assert len(photo.heads) == 1 and photo.heads[0] == HEAD
+    assert "no area in the picture: 2" in caplog.text
+
+
 def test_an_excluded_coco_photo_is_dropped_under_any_of_its_names(tmp_path):
     names = ["COCO_val2014_000000000009.jpg", "000000000009.jpg", "000000000010.jpg"]
     entries = json.dumps([{"image": name, "heads": []} for name in names])
