@@ -1,9 +1,10 @@
-"""What the text of `--source` means. Imports no video library, so that any process can ask."""
+"""The addresses of sources and of the stream. Imports no library, so that any process can ask."""
 
 import re
 from typing import Literal
 
 Kind = Literal["camera", "demo", "stream", "file"]
+DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 

@@ -17,8 +17,9 @@ from typing import Any
 import msgpack
 import zmq
 
+from realtime.address import DEFAULT_ADDRESS
 from realtime.transport import wire
-from realtime.transport.wire import DEFAULT_ADDRESS, Message, StreamError
+from realtime.transport.wire import Message, StreamError
 from realtime.types import Person, Target
 
 __all__ = [

@@ -11,8 +11,7 @@ from models.catalogue import Device, catalogue
 from models.common.errors import GazelineError
 from models.common.text import text_of
 from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
-from realtime.address import kind_of, public_name
-from realtime.transport.wire import DEFAULT_ADDRESS
+from realtime.address import DEFAULT_ADDRESS, kind_of, public_name
 
 USUAL_PIXELS = 1920 * 1080  # four of these fit in the 64 MB of shared memory that Docker gives
 PRESETS = Path(__file__).parent.with_name("configs")

@@ -1,5 +1,6 @@
-"""Named parts of the picture, and the TOML file that holds them."""
+"""Regions, or areas of interest: named parts of the picture, and the TOML file that holds them."""
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -93,3 +94,15 @@ def save_changes(path: Path, changes: Changes) -> None:
         else:
             table.pop(name, None)
     replace_text(path, tomlkit.dumps(document))
+
+
+class SharedRegions:
+    """Regions that one thread changes while another reads them."""
+
+    def __init__(self, regions: Regions) -> None:
+        self.current = regions  # replaced whole, so reading needs no lock
+        self._lock = threading.Lock()
+
+    def change(self, changes: Changes) -> None:
+        with self._lock:
+            self.current = changed(self.current, changes)

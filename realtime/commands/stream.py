@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from models.common.errors import GazelineError
+from realtime.address import DEFAULT_ADDRESS
 from realtime.commands import options
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def listen(
     from realtime.transport import wire
     from realtime.transport.recording import read_recording
 
-    address, topics = address or wire.DEFAULT_ADDRESS, topic or ("gaze", "event", "status")
+    address, topics = address or DEFAULT_ADDRESS, topic or ("gaze", "event", "status")
     if unknown := set(topics) - set(wire.TOPICS):
         raise GazelineError(f"There is no topic {min(unknown)!r}: use {', '.join(wire.TOPICS)}.")
     if recording:
@@ -57,7 +58,7 @@ def listen(
 def mark(label: str, address: Address = None, keys: options.Keys = None) -> None:
     """Send a trial marker to the running app."""
     now = time.time()
-    from realtime.client import DEFAULT_ADDRESS, Control
+    from realtime.client import Control
 
     with _one_line_errors():
         Control(address or DEFAULT_ADDRESS, keys=keys).mark(label, now)
@@ -73,7 +74,6 @@ def replay(
     """Publish a recorded stream again, from when the first subscriber connects."""
     from realtime.transport import recording as recordings
     from realtime.transport.sockets import Access
-    from realtime.transport.wire import DEFAULT_ADDRESS
 
     recordings.replay(recording, bind or DEFAULT_ADDRESS, Access(keys, bool(open)), speed)
 

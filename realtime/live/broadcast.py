@@ -1,4 +1,4 @@
-"""Everything that the live app says and is told: the stream, its copies and the control socket."""
+"""The live app's outputs and inputs: the stream, its copies and the control socket."""
 
 import logging
 from contextlib import ExitStack
@@ -10,7 +10,14 @@ from models.common.files import unused_name
 from models.common.terminal import describe
 from realtime.attention.attention import Attention
 from realtime.attention.events import Event
-from realtime.attention.regions import Changes, as_fields, read_regions, save_changes, seen_by
+from realtime.attention.regions import (
+    Changes,
+    SharedRegions,
+    as_fields,
+    read_regions,
+    save_changes,
+    seen_by,
+)
 from realtime.settings import Settings
 from realtime.transport.control import ControlServer
 from realtime.transport.lsl import Outlets
@@ -36,7 +43,10 @@ class Broadcast:
             )
         self.publisher = publisher = Publisher(settings.bind, next(iter(settings.sources)), access)
         stack.callback(publisher.close)
-        self.control = ControlServer(settings.control, access, regions, publisher.to_unix_s)
+        self.regions = SharedRegions(regions)
+        self.control = ControlServer(
+            settings.control, access, self.regions.change, publisher.to_unix_s
+        )
         stack.callback(self.control.close)
         if settings.record:
             recorder = Recorder(Path(settings.record), {"settings": settings.of_results()})
@@ -52,7 +62,7 @@ class Broadcast:
     def send_frame(self, source: str, number: int, result: FrameResult) -> list[Person]:
         """Publish that frame of `source`, and its events. Returns its people, with targets."""
         attention = self._attention[source]
-        attention.regions = seen_by(source, self.control.regions)
+        attention.regions = seen_by(source, self.regions.current)
         people, events = attention.update(result)
         self.publisher.send_people(
             people, number, result.time_s, result.size, result.media_time_s, source
@@ -65,7 +75,7 @@ class Broadcast:
             self.publisher.send_event(Event("marker", (), None, time_s, 0), time_s, label=label)
 
     def send_status(self, source: str, fields: dict[str, Any], now_s: float) -> None:
-        events, regions = self._attention[source].events, seen_by(source, self.control.regions)
+        events, regions = self._attention[source].events, seen_by(source, self.regions.current)
         if fields["state"] in ("stopped", "ended"):
             self._send_events(source, events.finish(), now_s)
         elif fields["state"] != "running":  # no frames come, but looks must still end
@@ -76,7 +86,7 @@ class Broadcast:
     def keep_drawn(self, changes: Changes) -> None:
         self._regions_file = self._regions_file or unused_name(Path("regions.toml"))
         try:
-            self.control.change_regions(changes)
+            self.regions.change(changes)
             save_changes(self._regions_file, changes)
             log.info("Saved the regions in %s", self._regions_file)
         except (GazelineError, OSError) as error:

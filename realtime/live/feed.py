@@ -1,4 +1,4 @@
-"""One source as the parent sees it: its ring, its capture and viewer processes, and its frames."""
+"""One source as the parent sees it: its ring, its frames, and when it needs a new worker."""
 
 import logging
 import math
@@ -7,10 +7,11 @@ import time
 from models.common.errors import GazelineError
 from realtime.address import printable
 from realtime.attention.regions import Regions
-from realtime.live.messages import Ended, Opened, Scene, Shown
+from realtime.live.messages import Ended, Opened, Overlay
 from realtime.live.meter import Meter
 from realtime.live.ring import FrameRef, Ring
-from realtime.live.worker import Deaths, Died, Failed, Worker
+from realtime.live.supervisor import Role, Supervisor
+from realtime.live.worker import Died, Failed
 from realtime.settings import Settings
 from realtime.types import FrameResult, Person
 
@@ -21,10 +22,11 @@ OVERLAY_S = 2.0  # people from longer ago are not drawn
 
 
 class Feed:
-    def __init__(self, name: str, source: str, settings: Settings) -> None:
+    def __init__(self, name: str, source: str, settings: Settings, supervisor: Supervisor) -> None:
         self.name, self._source, self._settings = name, source, settings
         self.ring, self.meter = Ring(settings.most_pixels), Meter()
-        self.workers: dict[str, Worker] = {}
+        self._supervisor = supervisor
+        self._capture, self._viewer = Role("capture", name), Role("viewer", name)
         self.pending: FrameRef | None = None  # the newest frame, until inference takes it
         self.has_ended = self.was_closed = False  # the recording; the window
         self._opened: Opened | None = None
@@ -32,7 +34,6 @@ class Feed:
         self._is_shown = self._reconnecting = False
         self._people: list[Person] = []
         self._people_s, self._capture_due_s = -math.inf, math.inf
-        self._deaths = Deaths()
 
     @property
     def state(self) -> str:
@@ -42,33 +43,27 @@ class Feed:
 
     def start_capture(self) -> None:
         arguments = self._source, self._settings, self.ring, self._newest
-        self.workers["capture"] = Worker("capture", *arguments)
+        self._supervisor.start(self._capture, *arguments)
         self._capture_due_s = time.perf_counter() + OPEN_S
 
     def start_viewer(self) -> None:
         alone = len(self._settings.sources) == 1
-        self.workers["viewer"] = Worker("viewer", self.ring, None if alone else self.name)
+        self._supervisor.start(self._viewer, self.ring, None if alone else self.name)
 
     def close(self) -> None:
-        for worker in self.workers.values():
-            worker.stop()
         self.ring.destroy()
 
-    def handle(self, worker: Worker, message: object) -> None:
+    def handle(self, role: Role, message: object) -> None:
         match message:
             case FrameRef():
-                worker.is_loaded = True
                 self._take_frame(message)
-            case Shown():
-                worker.idle, worker.is_loaded = True, message.is_open
             case Opened():
-                self._opened, worker.idle = message, not message.is_live
+                self._opened = message
                 self._capture_due_s = time.perf_counter() + STALL_S if message.is_live else math.inf
             case Ended():
-                self.workers.pop(worker.job).stop()
-                self.has_ended, self.was_closed = True, worker.job == "viewer"
+                self.has_ended, self.was_closed = True, role == self._viewer
             case Failed() | Died():
-                self._recover(worker.job, message)
+                self._recover(role, message)
 
     def published(self, result: FrameResult, people: list[Person]) -> None:
         self._people, self._people_s = people, time.perf_counter()
@@ -76,14 +71,14 @@ class Feed:
 
     def play(self) -> None:
         """A recording waits for this, so that none of it is played before the models are ready."""
-        if (capture := self.workers.get("capture")) and capture.idle:
-            capture.send("play")
+        if self._supervisor.is_idle(self._capture):
+            self._supervisor.send(self._capture, "play")
 
     def show(self, regions: Regions, running: str | None) -> None:
         """`running` says which model runs where, once one does."""
-        viewer, now_s = self.workers.get("viewer"), time.perf_counter()
-        if not (viewer and viewer.idle and self._newest) or self._is_shown:
+        if not (self._supervisor.is_idle(self._viewer) and self._newest) or self._is_shown:
             return
+        now_s = time.perf_counter()
         fps, latency_ms = self.meter.read(now_s)
         caption = "starting"
         if running and latency_ms is not None:
@@ -92,18 +87,19 @@ class Feed:
                 "   drag draws a region   q quits"
             )
         people = self._people if now_s - self._people_s < OVERLAY_S else []
-        viewer.send(Scene(self._newest, people, regions, caption))
+        self._supervisor.send(self._viewer, Overlay(self._newest, people, regions, caption))
         self._is_shown = True
 
     def watch(self) -> None:
         """A read from a camera can hang for ever, so the remedy is always a new process."""
         if time.perf_counter() < self._capture_due_s:
             return
-        if "capture" not in self.workers:
+        if not self._supervisor.is_running(self._capture):
             self.start_capture()
-        elif not self.workers["capture"].pipe.poll():
+        elif not self._supervisor.has_message(self._capture):
+            self._supervisor.stop(self._capture)
             cause = f"No picture comes from the source {printable(self._source)}."
-            self._recover("capture", Failed(cause))
+            self._recover(self._capture, Failed(cause))
 
     def _take_frame(self, ref: FrameRef) -> None:
         self.meter.dropped += self.pending is not None
@@ -115,18 +111,20 @@ class Feed:
             log.info("The source %s is back.", self.name)
             self._reconnecting = False
 
-    def _recover(self, job: str, failure: Failed | Died) -> None:
-        worker = self.workers.pop(job)
-        worker.stop()
+    def _recover(self, role: Role, failure: Failed | Died) -> None:
         has_died = isinstance(failure, Died)
-        if job == "viewer":
-            if has_died and worker.is_loaded and not self._deaths.are_too_many():
+        if role == self._viewer:
+            if (
+                has_died
+                and self._supervisor.had_loaded(role)
+                and self._supervisor.may_restart(role)
+            ):
                 log.warning("%s Starting another.", failure.cause)
                 self.start_viewer()
             else:
                 log.warning("No window. %s Is there a display? Streaming goes on.", failure.cause)
         elif has_died and self._newest:
-            self._deaths.report(failure)
+            self._supervisor.report_death(role, failure.cause)
             self._reconnecting = True
             self.start_capture()
         elif self._opened and self._opened.is_live:

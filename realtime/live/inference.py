@@ -34,4 +34,4 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
             if (frame := ref.fetch(rings[name]))
         }
         results = dict(zip(tracked, Watcher.estimate_together(list(tracked.values())), strict=True))
-        pipe.send([Inferred(ref.number, results.get(name)) for name, ref in refs.items()])
+        pipe.send(Inferred([results.get(name) for name in refs]))

@@ -36,13 +36,12 @@ class Building(NamedTuple):
 
 
 class Inferred(NamedTuple):
-    """From inference, in a list with one for each frame that it was sent."""
+    """From inference: a result for each frame that it was sent, in order."""
 
-    number: int
-    result: FrameResult | None  # None if the frame was overwritten before it was read
+    results: list[FrameResult | None]  # None if the frame was overwritten before it was read
 
 
-class Scene(NamedTuple):
+class Overlay(NamedTuple):
     """To the viewer."""
 
     ref: FrameRef
@@ -51,8 +50,8 @@ class Scene(NamedTuple):
     caption: str
 
 
-class Shown(NamedTuple):
-    """From the viewer, when it is ready for another scene."""
+class Displayed(NamedTuple):
+    """From the viewer, when it is ready for another overlay."""
 
     is_open: bool  # whether it has a window yet
 

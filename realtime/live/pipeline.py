@@ -1,7 +1,7 @@
-"""The parent process: it owns the workers, the rings and the sockets, and passes refs around.
+"""The parent process: it owns the rings and the sockets, and passes frame references around.
 
-A worker gets new refs only when it has finished the last, and always the newest. So nothing
-queues, and every frame that is skipped is counted.
+A worker gets a frame only when it has finished the last, and always the newest. So nothing queues,
+and every frame that is skipped is counted.
 """
 
 import logging
@@ -9,7 +9,6 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
-from multiprocessing.connection import wait
 from pathlib import Path
 
 from models.common.errors import GazelineError
@@ -18,17 +17,16 @@ from realtime.attention.regions import seen_by
 from realtime.live.broadcast import Broadcast
 from realtime.live.feed import Feed
 from realtime.live.messages import Building, Drawn, Inferred, Loaded
-from realtime.live.worker import Deaths, Died, Failed, Worker
+from realtime.live.supervisor import INFERENCE, TICK_S, Supervisor
+from realtime.live.worker import Died, Failed
 from realtime.settings import Settings
+from realtime.types import FrameResult
 from realtime.ui.display import why_no_display
 
 log = logging.getLogger(__name__)
 
-TICK_S = 0.05
 STATUS_S = 1.0
-LARGEST_CAMERA = 4096 * 2160  # a model of larger pictures is from photos
-HANG_S, HANG_TIMES = 2.0, 10  # a frame that takes this long, and this many times the slowest
-FIRST_HANG_S = 120.0  # while nothing is known of the model's speed
+LARGEST_CAMERA = 4096 * 2160  # an eye model for larger pictures was fitted on photos
 
 
 class Pipeline:
@@ -37,18 +35,18 @@ class Pipeline:
         self.feeds: dict[str, Feed] = {}
         self._loaded: Loaded | None = None
         self._building: str | None = None
-        self._in_work: list[Feed] = []
-        self._worked_s, self._slowest_s = 0.0, 0.0  # on the frames in work; on any with a person
+        self._in_work: dict[Feed, int] = {}  # the number of each frame that inference has
         self._next_id, self._end_s = 1, math.inf
         self._has_streamed = False
-        self._deaths = Deaths()
+        self._supervisor = Supervisor()
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Stream until the sources or the duration end, a window closes, or `should_stop`."""
         with ExitStack() as stack:
             self._broadcast = Broadcast(self.settings, stack)
             for name, source in self.settings.sources.items():
-                self.feeds[name] = stack.enter_context(closing(Feed(name, source, self.settings)))
+                feed = Feed(name, source, self.settings, self._supervisor)
+                self.feeds[name] = stack.enter_context(closing(feed))
             self._start_inference()
             stack.callback(self._stop)
             self._start_feeds()
@@ -57,7 +55,7 @@ class Pipeline:
                 if (now_s := time.perf_counter()) >= status_due_s:
                     self._send_status()
                     status_due_s = max(status_due_s + STATUS_S, now_s)
-                # Time that this process has lost too, as when all were suspended, is not theirs.
+                # Capped, so that suspending the whole app does not count against the workers.
                 self._listen(min(now_s - last_s, 2 * TICK_S), should_stop)
                 self._broadcast.send_markers()
                 self._hand_out()
@@ -65,7 +63,7 @@ class Pipeline:
 
     def _start_inference(self) -> None:
         rings = {name: feed.ring for name, feed in self.feeds.items()}
-        self._inference = Worker("inference", self.settings, rings, self._next_id)
+        self._supervisor.start(INFERENCE, self.settings, rings, self._next_id)
 
     def _start_feeds(self) -> None:
         if (cause := why_no_display()) and self.settings.window:
@@ -76,7 +74,7 @@ class Pipeline:
                 feed.start_viewer()
 
     def _stop(self) -> None:
-        self._inference.stop()
+        self._supervisor.close()
         for feed in self.feeds.values():
             feed.meter.dropped += (feed in self._in_work) + (feed.pending is not None)
         self._broadcast.send_markers()
@@ -88,53 +86,37 @@ class Pipeline:
         return drained or any(f.was_closed for f in feeds) or time.perf_counter() >= self._end_s
 
     def _listen(self, elapsed_s: float, should_stop: Callable[[], bool]) -> None:
-        owners: dict[Worker, Feed | None] = {self._inference: None}
-        owners |= {worker: feed for feed in self.feeds.values() for worker in feed.workers.values()}
-        ready = wait([worker.pipe for worker in owners], TICK_S)
-        self._worked_s += elapsed_s
-        for worker, feed in owners.items():
-            message = worker.receive() if worker.pipe in ready else worker.check_pulse(elapsed_s)
+        for role, message in self._supervisor.poll(elapsed_s):
             if should_stop():  # a signal to the whole group also ends the workers
                 return
             if isinstance(message, Drawn):
                 self._broadcast.keep_drawn(message.changes)
-            elif feed:
-                feed.handle(worker, message)
+            elif role.source:
+                self.feeds[role.source].handle(role, message)
             else:
-                self._handle(message or self._hang())
-
-    def _hang(self) -> Died | None:
-        limit_s = max(HANG_S, HANG_TIMES * self._slowest_s) if self._slowest_s else FIRST_HANG_S
-        if self._in_work and self._worked_s > limit_s:
-            self._slowest_s = self._worked_s  # in case it was only slow, as with a sudden crowd
-            return Died(f"The inference process spent {limit_s:.0f} s on one frame.")
-        return None
+                self._handle(message)
 
     def _handle(self, message: object) -> None:
+        """A message from inference."""
         match message:
-            case list():
-                if any(done.result and len(done.result.people.ids) for done in message):
-                    self._slowest_s = max(self._slowest_s, self._worked_s, TICK_S)
-                for feed, done in zip(self._in_work, message, strict=True):
-                    self._publish(feed, done)
-                self._inference.idle, self._in_work = True, []
+            case Inferred():
+                for item, result in zip(self._in_work.items(), message.results, strict=True):
+                    self._publish(*item, result)
+                self._in_work = {}
             case Building():
                 self._building = message.what
             case Loaded():
                 self._loaded, self._building = message, None
-                self._inference.idle = self._inference.is_loaded = True
             case Died() if self._has_streamed:
-                self._inference.stop()
-                self._deaths.report(message)
+                self._supervisor.report_death(INFERENCE, message.cause)
                 for feed in self._in_work:
                     feed.meter.dropped += 1
-                self._in_work, self._loaded = [], None
+                self._in_work, self._loaded = {}, None
                 self._start_inference()
             case Failed() | Died():
                 raise GazelineError(message.cause)
 
-    def _publish(self, feed: Feed, done: Inferred) -> None:
-        number, result = done
+    def _publish(self, feed: Feed, number: int, result: FrameResult | None) -> None:
         if result is None:
             feed.meter.dropped += 1
             return
@@ -147,15 +129,16 @@ class Pipeline:
 
     def _hand_out(self) -> None:
         feeds = self.feeds.values()
-        if self._inference.idle and (waiting := [feed for feed in feeds if feed.pending]):
-            self._inference.send({feed.name: feed.pending for feed in waiting})
-            self._in_work, self._worked_s = waiting, 0.0
+        waiting = {feed: feed.pending for feed in feeds if feed.pending}
+        if waiting and self._supervisor.is_idle(INFERENCE):
+            self._supervisor.send(INFERENCE, {feed.name: ref for feed, ref in waiting.items()})
+            self._in_work = {feed: ref.number for feed, ref in waiting.items()}
             for feed in waiting:
                 feed.pending = None
         for feed in feeds:
             if self._loaded:
                 feed.play()
-            regions = seen_by(feed.name, self._broadcast.control.regions)
+            regions = seen_by(feed.name, self._broadcast.regions.current)
             feed.show(regions, str(self._loaded) if self._loaded else None)
             feed.watch()
 

@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 from models.common.drawing import fitted
 from models.overlay import draw_people
 from realtime.live.eye_overlay import draw_eyes
-from realtime.live.messages import Drawn, Ended, Scene, Shown
+from realtime.live.messages import Displayed, Drawn, Ended, Overlay
 from realtime.live.ring import Ring
 from realtime.ui.window import LARGEST, Window
 
@@ -19,17 +19,17 @@ def run(pipe: Connection, ring: Ring, source: str | None) -> None:
     if sys.platform != "win32":
         os.nice(5)  # on a small CPU, the stream comes before the picture
     window = Window(source)
-    pipe.send(Shown(False))
+    pipe.send(Displayed(False))
     while not window.was_closed():
         if changes := window.editor.take_changes():
             pipe.send(Drawn(changes))
         if pipe.poll(EVENTS_S):
-            scene: Scene = pipe.recv()
-            if frame := scene.ref.fetch(ring):
+            overlay: Overlay = pipe.recv()
+            if frame := overlay.ref.fetch(ring):
                 image = fitted(frame.image, *LARGEST)
-                draw_people(image, scene.people, [person.id for person in scene.people])
-                draw_eyes(image, scene.people)
-                window.editor.regions = scene.regions
-                window.show(image, scene.caption)
-            pipe.send(Shown(window.is_open))
+                draw_people(image, overlay.people, [person.id for person in overlay.people])
+                draw_eyes(image, overlay.people)
+                window.editor.regions = overlay.regions
+                window.show(image, overlay.caption)
+            pipe.send(Displayed(window.is_open))
     pipe.send(Ended())

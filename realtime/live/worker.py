@@ -1,14 +1,11 @@
 """A child process with a pipe to its parent, and what every such process does first."""
 
 import importlib
-import logging
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-import time
-from collections import deque
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
@@ -16,13 +13,10 @@ from typing import Any, NamedTuple
 from models.common.errors import GazelineError
 from models.common.terminal import describe, start_logging
 
-log = logging.getLogger(__name__)
-
 # Spawned, as forking copies threads' locks. Pipes and not queues, as a killed child holds none.
 CONTEXT = multiprocessing.get_context("spawn")
 GRACE_S = 0.4
 PULSE_S, FROZEN_S = 0.25, 1.5
-MOST_DEATHS, DEATHS_S = 3, 60.0
 
 
 class Failed(NamedTuple):
@@ -37,23 +31,6 @@ class Died(NamedTuple):
     cause: str
 
 
-class Deaths:
-    """Tells a worker that is worth replacing from one that is not."""
-
-    def __init__(self) -> None:
-        self._times_s: deque[float] = deque(maxlen=MOST_DEATHS)
-
-    def are_too_many(self) -> bool:
-        """Counts one more."""
-        self._times_s.append(now_s := time.perf_counter())
-        return len(self._times_s) == MOST_DEATHS and now_s - self._times_s[0] < DEATHS_S
-
-    def report(self, death: Failed | Died) -> None:
-        if self.are_too_many():
-            raise GazelineError(f"{death.cause} That makes {MOST_DEATHS} times in a minute.")
-        log.warning("%s Starting another.", death.cause)
-
-
 class Worker:
     """Runs `run(pipe, *arguments)` of the module `<package>.<job>`, which only it imports."""
 
@@ -63,7 +40,7 @@ class Worker:
         self.pipe, far_end = CONTEXT.Pipe()
         self._pulse, heart = CONTEXT.Pipe(duplex=False)
         self._silent_s = 0.0
-        self.is_loaded = False  # loading can hold up the pulse, so it counts from when this is set
+        self.is_loaded = False  # loading can delay heartbeats, so they are checked only after it
         self._process = CONTEXT.Process(
             target=_main,
             args=(f"{package}.{job}", far_end, heart, *arguments),
@@ -103,7 +80,7 @@ class Worker:
         return Died(f"The {self.job} process froze.") if self._silent_s > FROZEN_S else None
 
     def stop(self) -> None:
-        """Workers hold nothing that needs saving, and one that hangs in a driver heeds no less."""
+        """Kill it: it holds nothing to save, and one that hangs in a driver ignores SIGTERM."""
         self._process.kill()
         self._process.join(GRACE_S)
         self.pipe.close()
@@ -131,7 +108,7 @@ def _main(module: str, pipe: Connection, heart: Connection, *arguments: Any) -> 
 
 
 def _beat(heart: Connection) -> None:
-    """Show the parent that this process runs, and end it when the parent has gone."""
+    """Send heartbeats to the parent, and end this process when the parent has gone."""
     parent = multiprocessing.parent_process()
     assert parent
     if sys.platform != "win32":

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from queue import SimpleQueue
 from typing import Literal, NamedTuple
@@ -12,7 +12,7 @@ import zmq
 from pydantic import Field
 
 from models.common.errors import GazelineError
-from realtime.attention.regions import MOST_REGIONS, Changes, Name, Region, Regions, changed
+from realtime.attention.regions import MOST_REGIONS, Changes, Name, Region
 from realtime.settings import Section, validated
 from realtime.transport.sockets import Access, Server
 
@@ -37,13 +37,17 @@ class Marker(NamedTuple):
 
 
 class ControlServer:
-    """Answers in a thread of its own, so that a marker is stamped the moment that it arrives."""
+    """Answers in a thread of its own, so that a marker is stamped the moment that it arrives.
 
-    def __init__(self, address: str, access: Access, regions: Regions, to_unix_s: float) -> None:
-        self.regions = regions  # replaced whole, so any thread can read it
-        self._to_unix_s = to_unix_s
+    That thread calls `on_regions`, which may refuse by raising `GazelineError`. Adding `to_unix_s`
+    to `time.perf_counter` gives Unix time.
+    """
+
+    def __init__(
+        self, address: str, access: Access, on_regions: Callable[[Changes], None], to_unix_s: float
+    ) -> None:
+        self._on_regions, self._to_unix_s = on_regions, to_unix_s
         self._markers: SimpleQueue[Marker] = SimpleQueue()
-        self._lock = threading.Lock()
         server = Server(zmq.REP, address, "--control", access, maxmsgsize=LARGEST_BYTES)
         self.address, self._closing = server.address, threading.Event()
         self._thread = threading.Thread(target=self._serve, args=(server,), daemon=True)
@@ -52,10 +56,6 @@ class ControlServer:
     def markers(self) -> Iterator[Marker]:
         """Those that came since the last call."""
         return (self._markers.get() for _ in range(self._markers.qsize()))
-
-    def change_regions(self, changes: Changes) -> None:
-        with self._lock:
-            self.regions = changed(self.regions, changes)
 
     def close(self) -> None:
         self._closing.set()
@@ -76,7 +76,7 @@ class ControlServer:
             return {"ok": False, "error": "A request is one msgpack map."}
         try:
             if fields.get("command") == "regions":
-                self.change_regions(validated(_RegionsRequest, fields, "").regions)
+                self._on_regions(validated(_RegionsRequest, fields, "").regions)
             elif fields.get("command") == "marker":
                 self._mark(validated(_MarkerRequest, fields, ""), now_s)
             else:

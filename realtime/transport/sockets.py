@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import zmq
 
 from models.common.errors import GazelineError
-from realtime.transport.wire import DEFAULT_ADDRESS, StreamError, is_local
+from realtime.address import DEFAULT_ADDRESS
+from realtime.transport.wire import StreamError, is_local
 
 LINGER_MS = 200  # for the last messages to leave; the default would block exit for ever
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from realtime.types import CurrentLook, Heatmap, Person, Target
 
 VERSION = 1
-DEFAULT_ADDRESS = "tcp://127.0.0.1:5556"
 TOPICS = ("gaze", "heatmap", "event", "status", "truth")
 FIELDS = {
     "gaze": ("frame", "size", "people"),
