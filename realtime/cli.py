@@ -8,7 +8,11 @@ from realtime.commands import live, stream, study
 # The matrices here are tiny, and the BLAS library's threads would spin in every process.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-app = command_line("Follow people's gaze in video: live over ZeroMQ, or in recorded studies.")
+app = command_line(
+    "Follow people's gaze in video: live over ZeroMQ, or in recorded studies.\n\n"
+    "gazeline-models lists, evaluates and trains the models.\n\n"
+    "gazeline-calibrate records eye-gaze ground truth, and fits eye models."
+)
 app.command()(live.run)
 app.command()(stream.listen)
 app.command()(stream.mark)
