@@ -58,7 +58,7 @@ class Task:
 
 @contextmanager
 def _silenced() -> Iterator[None]:
-    """Its native code logs five lines at each start, and heeds no setting."""
+    """Its native code logs five lines at each start, and no setting stops that."""
     sys.stderr.flush()
     kept = os.dup(2)
     with open(os.devnull, "wb") as nowhere:  # noqa: PTH123

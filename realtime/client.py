@@ -85,7 +85,8 @@ def subscribe(
     """Yield each frame, waiting for the app to start and going on through its restarts.
 
     A reader that falls more than `max_lag_s` behind skips ahead; None keeps every frame.
-    With `timeout_s`, that long with no frame raises TimeoutError.
+    With `timeout_s`, that long with no frame raises TimeoutError. Without `heatmaps` they are not
+    received. `keys` is a client's folder from `gazeline keys`.
     """
     topics = ("gaze", "heatmap") if heatmaps else ("gaze",)
     last: Frame | None = None

@@ -23,13 +23,13 @@ from realtime.video.camera import candidates
 SAMPLED_FRAMES = 20
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     verdict: Literal["ok", "note", "problem"]  # a note is a lack that Gazeline can run with
     subject: str
     text: str
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
+def examine(settings: Settings) -> Iterator[Diagnosis]:
     yield _tried("runtime", _runtime)
     yield _tried("models", lambda: _models(settings))
     if settings.eye_model:
@@ -40,14 +40,14 @@ def examine(settings: Settings) -> Iterator[Finding]:
     if memory.verdict == "ok":
         yield from _sources(settings)
     if cause := why_no_display():
-        yield Finding("note", "window", f"None, as {cause}. The stream needs none.")
+        yield Diagnosis("note", "window", f"None, as {cause}. The stream needs none.")
 
 
-def _tried(subject: str, check: Callable[[], str]) -> Finding:
+def _tried(subject: str, check: Callable[[], str]) -> Diagnosis:
     try:
-        return Finding("ok", subject, check())
+        return Diagnosis("ok", subject, check())
     except (GazelineError, OSError) as error:
-        return Finding("problem", subject, describe(error))
+        return Diagnosis("problem", subject, describe(error))
 
 
 def _runtime() -> str:
@@ -76,11 +76,11 @@ def _eye_model(path: str) -> str:
     return "it loads, and is for pictures of {} x {}".format(*EyeReader(path).model.size)
 
 
-def _gpu() -> Iterator[Finding]:
+def _gpu() -> Iterator[Diagnosis]:
     from models.inference.gpu.driver import GPU_REMEDY, why_no_gpu
 
     if cause := why_no_gpu():
-        yield Finding("note", "GPU", f"Not used: {cause}. {GPU_REMEDY}")
+        yield Diagnosis("note", "GPU", f"Not used: {cause}. {GPU_REMEDY}")
 
 
 def _port(settings: Settings) -> str:
@@ -93,7 +93,7 @@ def _shared_memory() -> str:
     return "there is room for the frames"
 
 
-def _sources(settings: Settings) -> Iterator[Finding]:
+def _sources(settings: Settings) -> Iterator[Diagnosis]:
     others = [source for source in settings.source if kind_of(source) != "camera"]
     yield from (_tried("source", partial(_sample, source, settings)) for source in others)
     if len(others) == len(settings.source):
@@ -103,7 +103,9 @@ def _sources(settings: Settings) -> Iterator[Finding]:
     working = [finding for finding in findings if finding.verdict == "ok"]
     yield from working or findings
     if not findings:
-        yield Finding("note", "camera", "None found. Plug one in, or use --source demo or a file.")
+        yield Diagnosis(
+            "note", "camera", "None found. Plug one in, or use --source demo or a file."
+        )
 
 
 def _sample(source: str, settings: Settings) -> str:

@@ -17,7 +17,7 @@ SAME_TARGET_IOU = 0.3
 NOT_FOUND, ANOTHER = "not_found", "another person"
 
 
-class Sighting(NamedTuple):
+class HeadPrediction(NamedTuple):
     """What was said about one head of a picture."""
 
     head: Floats
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
     angle_deg: float = np.nan
 
 
-def answer(case: GazeCase, seen: Sequence[Sighting]) -> Answer:
+def answer(case: GazeCase, seen: Sequence[HeadPrediction]) -> Answer:
     overlaps = [_overlap(sighting.head, case.head) for sighting in seen]
     if max(overlaps, default=0) < metrics.MATCH_IOU:
         return Answer(case, NOT_FOUND)
@@ -60,7 +60,14 @@ def run_stills(follower: GazeFollower, cases: Sequence[GazeCase]) -> Iterator[An
             calls = [CALLS[index] for index in likeliest(*chances)[0]]
             watched = heads[predictions.on_heads.argmax(1)]
             seen = list(
-                map(Sighting, heads, calls, watched, predictions.in_frame, predictions.directions)
+                map(
+                    HeadPrediction,
+                    heads,
+                    calls,
+                    watched,
+                    predictions.in_frame,
+                    predictions.directions,
+                )
             )
         yield from (answer(case, seen) for case in group)
 

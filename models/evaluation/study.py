@@ -1,6 +1,5 @@
 """Answers from the `frames.csv` of a study, in which each video was seen whole."""
 
-import csv
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,12 +8,13 @@ import numpy as np
 
 from models.common.boxes import Floats
 from models.common.errors import GazelineError
-from models.common.tables import blame
+from models.common.tables import blame, read_table
 from models.data.cases import GazeCase
-from models.evaluation.looks import Answer, Sighting, answer
+from models.evaluation.looks import Answer, HeadPrediction, answer
 
 HEAD = ("head_x1", "head_y1", "head_x2", "head_y2")
 DIRECTION = ("direction_x", "direction_y", "direction_z")
+COLUMNS = ("frame", "person", *HEAD, "in_frame", "target_kind", "target")
 
 
 def read_answers(study: Path, cases: Sequence[GazeCase]) -> Iterator[Answer]:
@@ -27,18 +27,19 @@ def read_answers(study: Path, cases: Sequence[GazeCase]) -> Iterator[Answer]:
     for file, group in by_file.items():
         path = study / file.stem / "frames.csv"
         frames: dict[int, list[dict[str, str]]] = {case.frame or 0: [] for case in group}
-        with path.open(encoding="utf-8-sig", newline="") as table, blame(str(path)):
-            for row in csv.DictReader(table):
+        for origin, row in read_table(path, COLUMNS, {}):
+            with blame(origin):
                 if row["person"] and int(row["frame"]) in frames:
                     frames[int(row["frame"])].append(row)
-            answers = [answer(case, _sightings(frames[case.frame or 0])) for case in group]
+        with blame(str(path)):
+            answers = [answer(case, _predictions(frames[case.frame or 0])) for case in group]
         yield from answers
 
 
-def _sightings(rows: Sequence[dict[str, str]]) -> list[Sighting]:
+def _predictions(rows: Sequence[dict[str, str]]) -> list[HeadPrediction]:
     heads = {row["person"]: _numbers(row, HEAD) for row in rows}
     return [
-        Sighting(
+        HeadPrediction(
             heads[row["person"]],
             "other" if row["target_kind"] == "region" else row["target_kind"],
             heads.get(row["target"]),

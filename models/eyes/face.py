@@ -27,7 +27,7 @@ PARTS = {
 ROW = {name: row for row, name in enumerate(PARTS)}
 SHAPE_CUES = ("inner", "upper", "lower", "cheek", "mouth")  # they show where the eyeballs lie
 CUES = ("head", "place", "iris", "pupil", *SHAPE_CUES)
-DEPTH = 0.08  # of an eyeball's centre behind the middle of the eye's corners, in spans
+DEPTH = 0.08  # of an eyeball's centre behind the eye's corners, in interocular distances
 
 LEAST_INTEROCULAR_PX = 24
 MOST_TURN_DEG = 50
@@ -38,7 +38,7 @@ class Face(NamedTuple):
     parts: Array  # [part, side, 3] in pixels: x right, y down, z away from the camera
     size: tuple[int, int]  # of the picture
     blink: float  # from 0 to 1, of the eye that is more closed
-    doubt: float = 0.0  # how far apart its two readings are, in spans
+    doubt: float = 0.0  # how far apart its two readings are, in interocular distances
     dark_shift: float = 0.0  # of the irises, by the picture itself
 
     def part(self, name: str) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from models.common.images import Image, warp
 from models.eyes.face import Face
 
-SPAN_PX, SIDE_PX = 100, 41  # a patch has a face's span of that many pixels
+SPAN_PX, SIDE_PX = 100, 41  # a patch's interocular distance, and its side
 REACH_PX, BLUR_PX = 7, 1.5
 BRIGHT = 70  # the percentile from which a pixel counts for nothing
 
@@ -15,7 +15,7 @@ _WINDOW = np.exp(-(_ACROSS**2 + _ACROSS[:, None] ** 2) / (2 * REACH_PX**2))
 
 
 def dark_shift(image: Image, face: Face) -> float:
-    """How far right of the landmarker's irises their dark patches lie, in spans.
+    """How far right of the landmarker's irises their dark patches lie, in interocular distances.
 
     Only sideways: up and down, lashes and the lid's shadow would decide it.
     """

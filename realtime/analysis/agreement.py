@@ -51,7 +51,11 @@ class Agreement(NamedTuple):
 def agree(
     folder: Path, coding: Path, renames: Mapping[str, str], blank: str | None = None
 ) -> tuple[dict[str, Agreement], Agreement, list[str]]:
-    """Per person and for everyone; and the coding's tiers that name nobody in the input."""
+    """Agreement per person and for everyone, and the coding's tiers that name nobody.
+
+    `folder` is one input's results, and `coding` an ELAN file or a table. `renames` maps names of
+    people or targets on both sides. `blank` is the target that uncoded time stands for, if any.
+    """
     record = Outputs(folder).record
     if not record.get("key"):
         raise GazelineError(f"{folder} is not one input's finished folder from `gazeline analyze`.")

@@ -41,7 +41,12 @@ def analyze(
     cluster: str | None = None,
     recompute: bool = False,
 ) -> dict[str, str]:
-    """Analyse files and folders into `out`. Returns why each input that failed did so."""
+    """Analyse the `given` files and folders into `out`. Returns the cause of each failure.
+
+    `trials` is a table of time windows. `overlay` also draws each video, with heads blurred if
+    `blur`. `cluster` is a Dask scheduler's address. `recompute` runs the models again on inputs
+    that are done.
+    """
     settings, out = settings or Settings(), out.resolve()
     # Tracking and gaze run side by side, so each gets half of the cores.
     settings = settings.model_copy(update={"threads": settings.threads or usable_cores() // 2 or 1})

@@ -1,4 +1,4 @@
-"""Finding the inputs, and giving each a folder that is its own for good."""
+"""Finding the inputs, and giving each a folder that it keeps from run to run."""
 
 import hashlib
 import logging

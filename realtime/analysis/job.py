@@ -23,7 +23,7 @@ from realtime.analysis.inputs import Input
 from realtime.analysis.outputs import Outputs, key_of, set_aside
 from realtime.analysis.overlay import Painter, write_overlay
 from realtime.analysis.report import write_report
-from realtime.analysis.scoring import EpisodeRow, LookRow, Score, score
+from realtime.analysis.scoring import EpisodeRow, LookRow, ScoredInput, score
 from realtime.analysis.summary import SummaryRow, summarise
 from realtime.analysis.trials import Trial
 from realtime.attention.regions import Regions, as_fields, changed, read_regions
@@ -212,7 +212,7 @@ def _draw(job: Job, outputs: Outputs) -> None:
     outputs.save(blurred=job.blur)
 
 
-def _annotations(result: Score) -> Iterator[Annotation]:
+def _annotations(result: ScoredInput) -> Iterator[Annotation]:
     for look in result.looks:
         yield Annotation(look.person, look.target or look.target_kind, look.start_s, look.end_s)
     for kind, person, partner, _, target, start_s, end_s in result.episodes:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from models.common.errors import GazelineError
-from realtime.analysis.store import Chunk
+from realtime.analysis.store import ResultChunk
 from realtime.attention.regions import Name
 from realtime.settings import Section, read_toml, validated
 from realtime.types import People
@@ -27,7 +27,7 @@ ignore = []  # ids that are nobody, such as a poster
 """
 
 
-class _File(Section):
+class _NamesFile(Section):
     ignore: list[int] = Field([])
     people: dict[Name, int | list[int]] = Field({})
 
@@ -48,7 +48,7 @@ class Names:
 
     def __init__(self, path: Path, people: Sequence[dict[str, Any]]) -> None:
         self._path = path
-        file = validated(_File, read_toml(path) if path.exists() else {}, f"{path}: ")
+        file = validated(_NamesFile, read_toml(path) if path.exists() else {}, f"{path}: ")
         groups = {name: np.ravel(ids).tolist() for name, ids in file.people.items() if ids != []}
         known = [person["id"] for person in people]
         listed = [*file.ignore, *(number for ids in groups.values() for number in ids)]
@@ -65,7 +65,7 @@ class Names:
         for ids in groups.values():
             self._becomes[ids] = min(ids)
 
-    def applied(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    def applied(self, chunks: Iterator[ResultChunk]) -> Iterator[ResultChunk]:
         """Of two merged heads in one frame, the surer is kept."""
         doubled_s = dict.fromkeys(self.named, 0.0)
         for chunk in chunks:

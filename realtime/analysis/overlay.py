@@ -56,7 +56,7 @@ class Painter:
                 draw_text(image, f"at {words}", corner, colour_of(person.id))
         return image
 
-    def _people(self, chunks: Iterator[store.Chunk]) -> Iterator[tuple[float, list[Person]]]:
+    def _people(self, chunks: Iterator[store.ResultChunk]) -> Iterator[tuple[float, list[Person]]]:
         for chunk in chunks:
             settings = self._settings.attention
             targets = choose_targets(chunk.people, self._regions, settings, chunk.counts)

@@ -12,7 +12,7 @@ import jinja2
 import numpy as np
 
 from models.common.drawing import PALETTE
-from realtime.analysis.scoring import LookRow, Score
+from realtime.analysis.scoring import LookRow, ScoredInput
 from realtime.analysis.summary import SummaryRow
 from realtime.attention.regions import Regions
 
@@ -29,7 +29,7 @@ PAGE = jinja2.Environment(
 
 def write_report(
     path: Path,
-    score: Score,
+    score: ScoredInput,
     summary: Sequence[SummaryRow],
     regions: Regions,
     record: Mapping[str, Any],

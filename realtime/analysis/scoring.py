@@ -1,4 +1,4 @@
-"""From stored sightings to targets, looks and episodes, a chunk at a time."""
+"""From stored frame results to targets, looks and episodes, a chunk at a time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from models.common.boxes import Floats, centres
 from models.common.tables import as_text, table_writer
-from realtime.analysis.store import Chunk
+from realtime.analysis.store import ResultChunk
 from realtime.analysis.trials import Trial
 from realtime.attention.events import Event, Events, TargetKey
 from realtime.attention.regions import Regions
@@ -56,7 +56,7 @@ class Totals:
 
 
 @dataclass
-class Score:
+class ScoredInput:
     labels: Mapping[int, str]
     trials: Sequence[Trial]
     tells_eye_contact: bool = True  # not from a store of version 1
@@ -73,14 +73,18 @@ class Score:
 
 
 def score(
-    chunks: Iterator[Chunk],
+    chunks: Iterator[ResultChunk],
     labels: Mapping[int, str],
     regions: Regions,
     trials: Sequence[Trial],
     settings: Settings,
     frames_csv: Path,
-) -> Score:
-    result, events = Score(labels, trials), Events(settings.attention, settings.people.memory_s)
+) -> ScoredInput:
+    """Score one input, and write its `frames_csv` on the way. `labels` names each id."""
+    result, events = (
+        ScoredInput(labels, trials),
+        Events(settings.attention, settings.people.memory_s),
+    )
     first_frame = 0
     with table_writer(frames_csv, FRAME_COLUMNS) as writer:
         for chunk in chunks:
@@ -99,7 +103,7 @@ def score(
     return result
 
 
-def _keep(result: Score, events: list[Event]) -> None:
+def _keep(result: ScoredInput, events: list[Event]) -> None:
     for kind, people, target, start_s, duration_s, reason in events:
         names, span = [result.labels[number] for number in people], (start_s, start_s + duration_s)
         if kind == "look_end" and target:
@@ -112,7 +116,7 @@ def _keep(result: Score, events: list[Event]) -> None:
             )
 
 
-def _add_up(result: Score, chunk: Chunk, targets: list[Target]) -> None:
+def _add_up(result: ScoredInput, chunk: ResultChunk, targets: list[Target]) -> None:
     people, frame_of_row = chunk.people, chunk.frame_of_row
     starts, ends = chunk.start_s[frame_of_row], chunk.end_s[frame_of_row]
     keys = list(zip(people.ids.tolist(), (target[:2] for target in targets), strict=True))
@@ -137,7 +141,7 @@ def _add_up(result: Score, chunk: Chunk, targets: list[Target]) -> None:
 
 
 def _frame_rows(
-    result: Score, chunk: Chunk, targets: list[Target], first_frame: int
+    result: ScoredInput, chunk: ResultChunk, targets: list[Target], first_frame: int
 ) -> Iterator[Sequence[object]]:
     people = chunk.people
     places = _rounded(people.heads, people.points, people.in_frame)

@@ -1,6 +1,6 @@
 """What the models said about every frame, kept so that scoring never needs them again.
 
-A ZIP file of `info.json` and, for each run of frames in order, a NumPy `.npz` of `Chunk`'s arrays.
+A ZIP file of `info.json` and, for each `ResultChunk` in order, a NumPy `.npz` of its arrays.
 Version 1 has no directions and no choice of target.
 """
 
@@ -25,7 +25,7 @@ NAME, INFO = "sightings.zip", "info.json"
 CHUNK_ROWS = 1000  # frames and people together; this bounds memory
 
 
-class Chunk(NamedTuple):
+class ResultChunk(NamedTuple):
     """The results of a run of frames as columns, so that they are scored together."""
 
     start_s: NDArray[np.float64]  # per frame
@@ -45,7 +45,7 @@ class Chunk(NamedTuple):
 
 
 def write_store(path: Path, frames: Iterable[FrameResult], info: dict[str, Any]) -> None:
-    """`info` is read when `frames` has run out, so their maker can still add to it."""
+    """`info` is read after the last of `frames`, so their generator can still add to it."""
     people: dict[int, dict[str, Any]] = {}
     count, end_s = 0, 0.0
     with written(path) as partial, zipfile.ZipFile(partial, "w") as archive:
@@ -77,7 +77,7 @@ def read_info(path: Path) -> dict[str, Any] | None:
     return info
 
 
-def read_chunks(path: Path) -> Iterator[Chunk]:
+def read_chunks(path: Path) -> Iterator[ResultChunk]:
     try:
         with zipfile.ZipFile(path) as archive:
             for name in sorted(set(archive.namelist()) - {INFO}):
@@ -85,7 +85,7 @@ def read_chunks(path: Path) -> Iterator[Chunk]:
                 arrays["heatmaps"] = from_levels(arrays["heatmaps"])
                 make = People if "at_camera" in arrays else People.without_choice
                 people = make(*(arrays[field] for field in People._fields if field in arrays))
-                yield Chunk(arrays["start_s"], arrays["end_s"], arrays["counts"], people)
+                yield ResultChunk(arrays["start_s"], arrays["end_s"], arrays["counts"], people)
     except (zipfile.BadZipFile, zlib.error) as error:
         raise GazelineError(f"{path} is damaged. Delete it, and it is made again.") from error
 

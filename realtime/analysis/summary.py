@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from realtime.analysis.scoring import Score
+from realtime.analysis.scoring import ScoredInput
 from realtime.attention.events import TargetKey
 from realtime.attention.regions import Regions
 
@@ -28,7 +28,7 @@ class SummaryRow(NamedTuple):
     missing_share: float | None
 
 
-def summarise(score: Score, regions: Regions, named: Collection[int]) -> Iterator[SummaryRow]:
+def summarise(score: ScoredInput, regions: Regions, named: Collection[int]) -> Iterator[SummaryRow]:
     """A target that was not looked at gets zeros. A person with no data gets none."""
     looks: dict[str, dict[TargetKey, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     for look in score.looks:

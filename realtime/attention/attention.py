@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Attention:
-    """Call `update` with each frame's result. `regions` can be replaced at any time."""
+    """Call `update` with each frame's result. `regions`, from `settings`, can be replaced."""
 
     def __init__(self, settings: Settings | None = None) -> None:
         settings = settings or Settings()

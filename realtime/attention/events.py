@@ -52,7 +52,10 @@ class _Person:
 
 
 class Events:
-    """Call `update` with each frame in order, and `finish` after the last."""
+    """Call `update` with each frame in order, and `finish` after the last.
+
+    Someone who is unseen for `memory_s` is lost.
+    """
 
     def __init__(self, settings: AttentionSettings, memory_s: float) -> None:
         self._least_s = settings.min_look_s - SLACK_S
@@ -160,7 +163,7 @@ class Events:
         return Event(f"joint_attention_{edge}", pair, target, start_s, span_s)
 
     def _note_cue(self, person: _Person) -> None:
-        """Remember what the one whom this person looks at is looking at."""
+        """If this person looks at another, remember that one's target, for `gaze_follow`."""
         if not (look := person.look) or look.key[0] != "person":
             return
         leader = int(look.key[1] or 0)

@@ -57,12 +57,12 @@ Regions = Mapping[str, Region]
 Changes = Mapping[str, Region | None]  # None removes a region
 
 
-class _File(Section):
+class _RegionsFile(Section):
     regions: dict[Name, Region] = Field({}, max_length=MOST_REGIONS)
 
 
 def read_regions(path: str | Path | None) -> Regions:
-    return validated(_File, read_toml(Path(path)), f"{path}: ").regions if path else {}
+    return validated(_RegionsFile, read_toml(Path(path)), f"{path}: ").regions if path else {}
 
 
 def as_fields(regions: Regions) -> dict[str, Any]:

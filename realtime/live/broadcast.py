@@ -22,7 +22,7 @@ from realtime.settings import Settings
 from realtime.transport.control import ControlServer
 from realtime.transport.lsl import Outlets
 from realtime.transport.publisher import Publisher
-from realtime.transport.recording import Recorder
+from realtime.transport.recording import StreamRecorder
 from realtime.transport.sockets import Access
 from realtime.types import FrameResult, Person
 
@@ -49,7 +49,7 @@ class Broadcast:
         )
         stack.callback(self.control.close)
         if settings.record:
-            recorder = Recorder(Path(settings.record), {"settings": settings.of_results()})
+            recorder = StreamRecorder(Path(settings.record), {"settings": settings.of_results()})
             stack.callback(recorder.close)
             publisher.taps.append(recorder)
         if settings.lsl:

@@ -21,7 +21,7 @@ LONGEST_WAIT_S = 10.0  # a longer gap between timestamps is a break in the recor
 def run(
     pipe: Connection, source: str, settings: Settings, ring: Ring, last: FrameRef | None
 ) -> None:
-    """Goes on after `last`, the newest frame of the process that this one replaces."""
+    """`last` is the newest frame of the process that this one replaces; it resumes after that."""
     frames = _frames(source, settings, last.media_time_s if last else None)
     if not (first := next(frames, None)):
         pipe.send(Ended())

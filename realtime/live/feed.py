@@ -75,7 +75,7 @@ class Feed:
             self._supervisor.send(self._capture, "play")
 
     def show(self, regions: Regions, running: str | None) -> None:
-        """`running` says which model runs where, once one does."""
+        """Send the viewer the newest frame. `running` names the model and device, once loaded."""
         if not (self._supervisor.is_idle(self._viewer) and self._newest) or self._is_shown:
             return
         now_s = time.perf_counter()

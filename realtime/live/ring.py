@@ -1,4 +1,4 @@
-"""The last few frames, in shared memory. The writer never waits, and there is no lock to lose."""
+"""Recent frames in shared memory. The writer never waits, and a killed process holds no lock."""
 
 import math
 import shutil

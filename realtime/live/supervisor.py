@@ -108,7 +108,9 @@ class Supervisor:
         if self._inferring_s is not None:
             self._inferring_s += elapsed_s
         for role, worker in list(self._workers.items()):
-            message = worker.receive() if worker.pipe in ready else worker.check_pulse(elapsed_s)
+            message = (
+                worker.receive() if worker.pipe in ready else worker.check_heartbeat(elapsed_s)
+            )
             if message is None and role == INFERENCE:
                 message = self._hang()
             if message is not None:

@@ -16,7 +16,7 @@ from models.common.terminal import describe, start_logging
 # Spawned, as forking copies threads' locks. Pipes and not queues, as a killed child holds none.
 CONTEXT = multiprocessing.get_context("spawn")
 GRACE_S = 0.4
-PULSE_S, FROZEN_S = 0.25, 1.5
+HEARTBEAT_S, FROZEN_S = 0.25, 1.5
 
 
 class Failed(NamedTuple):
@@ -38,7 +38,7 @@ class Worker:
         self.job = job
         self.idle = False  # whether it is waiting to be sent something
         self.pipe, far_end = CONTEXT.Pipe()
-        self._pulse, heart = CONTEXT.Pipe(duplex=False)
+        self._heartbeats, heart = CONTEXT.Pipe(duplex=False)
         self._silent_s = 0.0
         self.is_loaded = False  # loading can delay heartbeats, so they are checked only after it
         self._process = CONTEXT.Process(
@@ -70,12 +70,12 @@ class Worker:
             how = f"signal {signal.Signals(-code).name}" if code < 0 else f"status {code}"
             return Died(f"The {self.job} process ended with {how}.")
 
-    def check_pulse(self, elapsed_s: float) -> Died | None:
+    def check_heartbeat(self, elapsed_s: float) -> Died | None:
         """Call it often, with the time since the last call."""
         self._silent_s += elapsed_s * self.is_loaded
         with suppress(EOFError, OSError):  # its death is reported by `receive`
-            while self._pulse.poll():
-                self._pulse.recv_bytes()
+            while self._heartbeats.poll():
+                self._heartbeats.recv_bytes()
                 self._silent_s = 0.0
         return Died(f"The {self.job} process froze.") if self._silent_s > FROZEN_S else None
 
@@ -84,7 +84,7 @@ class Worker:
         self._process.kill()
         self._process.join(GRACE_S)
         self.pipe.close()
-        self._pulse.close()
+        self._heartbeats.close()
 
 
 def _block_interrupts(block: bool) -> None:
@@ -98,7 +98,7 @@ def _main(module: str, pipe: Connection, heart: Connection, *arguments: Any) -> 
     start_logging()
     import cv2
 
-    cv2.setNumThreads(1)  # its pool would fight the runtime's
+    cv2.setNumThreads(1)  # its threads would compete with ONNX Runtime's
     try:
         importlib.import_module(module).run(pipe, *arguments)
     except (EOFError, BrokenPipeError, ConnectionResetError):
@@ -116,5 +116,5 @@ def _beat(heart: Connection) -> None:
     while parent.is_alive():
         with suppress(OSError):
             heart.send_bytes(b".")
-        parent.join(PULSE_S)
+        parent.join(HEARTBEAT_S)
     os._exit(1)

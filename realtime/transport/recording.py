@@ -23,7 +23,7 @@ FORMAT, VERSION = "gazeline-stream", 1
 SETTLE_S = 0.3  # for a subscriber's other topics, and for other subscribers that were waiting
 
 
-class Recorder:
+class StreamRecorder:
     """A publisher's tap. A run that fails before its first frame leaves no file."""
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:

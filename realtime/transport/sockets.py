@@ -19,7 +19,11 @@ class Access(NamedTuple):
 
 
 class Server:
-    """A bound socket in a context of its own. `address` has its port filled in."""
+    """A bound socket of that ZeroMQ `kind`, in a context of its own.
+
+    `option` is the command-line option that errors name, and `options` are set on the socket. The
+    attribute `address` has the port filled in.
+    """
 
     def __init__(self, kind: int, address: str, option: str, access: Access, **options: int):
         if "://" in address and not (is_local(address) or any(access)):

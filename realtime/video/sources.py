@@ -24,7 +24,11 @@ def open_source(
     most_pixels: float = math.inf,
     from_s: float = 0,
 ) -> Source:
-    """A video skips to its last key frame before `from_s`, and scales down to `most_pixels`."""
+    """`source` is a camera's number or device, a video file, a stream's address, or `demo`.
+
+    `camera` is what a camera is asked for. A video skips to its last key frame before `from_s`, and
+    is scaled down to an area of `most_pixels`.
+    """
     # Each kind loads its own library alone, which saves a fifth of a second at start.
     match kind_of(source):
         case "camera":

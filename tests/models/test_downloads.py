@@ -86,7 +86,7 @@ def test_page_names_the_extra_before_it_downloads(published, tmp_path, monkeypat
     assert not (tmp_path / "store").exists()
 
 
-def test_best_says_what_it_passes_over(published, graph, caplog):
+def test_best_logs_each_model_that_it_skips(published, graph, caplog):
     published("gazelle-pico", graph)
     published("gazelle-atto", graph)
     assert GazeModel("best", "cpu").session.model.name == "gazelle-pico"

@@ -42,7 +42,7 @@ class Rotation(nn.Module):
         return angles.cos(), angles.sin()
 
 
-class Attention(nn.Module):
+class RotaryAttention(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.q, self.k, self.v = (nn.Linear(width, width, bias=False) for _ in range(3))
@@ -63,13 +63,13 @@ def _turned(values: Tensor, turn: Turn) -> Tensor:
     return values * turn[0] + torch.cat([second, first], 4).flatten(3) * turn[1]
 
 
-class Block(nn.Module):
-    """Attention within one stream, then a gated perceptron."""
+class TransformerBlock(nn.Module):
+    """RotaryAttention within one stream, then a gated perceptron."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm1, self.norm2 = (nn.LayerNorm(width, 1e-6) for _ in range(2))
-        self.attn = Attention(width)
+        self.attn = RotaryAttention(width)
         self.mlp = timm.layers.SwiGLU(width, 4 * width, act_layer=nn.GELU)
 
     def forward(self, tokens: Tensor, turn: Turn) -> Tensor:
@@ -78,19 +78,19 @@ class Block(nn.Module):
         return tokens + self.mlp(self.norm2(tokens))
 
 
-class Glance(nn.Module):
-    """Attention from one stream to the other."""
+class CrossAttention(nn.Module):
+    """RotaryAttention from one stream to the other."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.norm_q, self.norm_kv = (nn.LayerNorm(width, 1e-6) for _ in range(2))
-        self.attn = Attention(width)
+        self.attn = RotaryAttention(width)
 
     def forward(self, own: Tensor, own_turn: Turn, other: Tensor, other_turn: Turn) -> Tensor:
         return own + self.attn(self.norm_q(own), own_turn, self.norm_kv(other), other_turn)
 
 
-class Stream(nn.Module):
+class Branch(nn.Module):
     """The layers for the scene, or for the heads."""
 
     places: Tensor
@@ -110,9 +110,9 @@ class Stream(nn.Module):
         self.project = nn.Linear(tower_width, width)
         self.inout_token = nn.Parameter(torch.zeros(1, 1, width))
         self.register_tokens = nn.Parameter(torch.zeros(1, REGISTERS, width))
-        self.first = Block(width)
-        self.glances = nn.ModuleList(Glance(width) for _ in range(rounds))
-        self.blocks = nn.ModuleList(Block(width) for _ in range(rounds))
+        self.first = TransformerBlock(width)
+        self.glances = nn.ModuleList(CrossAttention(width) for _ in range(rounds))
+        self.blocks = nn.ModuleList(TransformerBlock(width) for _ in range(rounds))
         self.register_buffer("places", patch_places(side // PATCH), persistent=False)
 
     def forward(self, pictures: Tensor, turn: Turn) -> Tensor:
@@ -129,8 +129,8 @@ class PageNet(nn.Module):
         self, tower_width: int = 384, depth: int = 12, width: int = 256, rounds: int = 5
     ) -> None:
         super().__init__()
-        self.scene = Stream(SCENE_SIDE, tower_width, depth, width, rounds)
-        self.head = Stream(CROP_SIDE, tower_width, depth, width, rounds)
+        self.scene = Branch(SCENE_SIDE, tower_width, depth, width, rounds)
+        self.head = Branch(CROP_SIDE, tower_width, depth, width, rounds)
         self.rotation = Rotation(width)
         self.heatmap_head = nn.Sequential(
             nn.ConvTranspose2d(width, width, 2, 2), nn.Conv2d(width, 1, 1, bias=False)

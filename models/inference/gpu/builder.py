@@ -41,7 +41,7 @@ class Builder:
         self._sha256 = hashlib.sha256(self._graph).hexdigest()
 
     def fastest(self, device: str) -> tuple[Mode, list[Engine]]:
-        """Steps down aloud through the modes that `device` allows, and raises after the last."""
+        """Tries each mode that `device` allows, warns of each failure, and raises on the last."""
         *faster, last = [mode for mode in MODES if device in ("auto", mode.device)]
         for mode in faster:
             try:

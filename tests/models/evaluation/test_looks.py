@@ -11,7 +11,7 @@ from models.common.boxes import as_boxes
 from models.data.cases import GazeCase, photo_of, size_of
 from models.data.datasets import read_gaze
 from models.data.native import write_labels
-from models.evaluation.looks import Sighting, answer, summarise
+from models.evaluation.looks import HeadPrediction, answer, summarise
 from realtime.analysis.batch import analyze
 
 A, B, C = as_boxes([(0, 0, 0.2, 0.2), (0.4, 0, 0.6, 0.2), (0.8, 0, 1, 0.2)])
@@ -21,7 +21,9 @@ CAMERAMAN, ASTRONAUT = [0.15, 0.12, 0.27, 0.39], [0.65, 0.03, 0.8, 0.37]
 def test_figures_worked_out_by_hand(tmp_path):
     def outcome(number, labels, call, target_head=None, in_frame=0.9, head=A):
         case = GazeCase(tmp_path / str(number), A, A[:2], np.zeros((1, 2)), **labels)
-        return answer(case, [Sighting(head, call, target_head, in_frame, np.array([1, 0, 0]))])
+        return answer(
+            case, [HeadPrediction(head, call, target_head, in_frame, np.array([1, 0, 0]))]
+        )
 
     at_b = {"in_frame": True, "target_head": B, "direction": np.array([0, 1, 0])}
     at_lens = {"in_frame": False, "at_camera": True}

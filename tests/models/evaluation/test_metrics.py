@@ -68,7 +68,7 @@ def test_detection_ap_by_hand():
     assert metrics.detection_ap(scores, correct, 4) == pytest.approx((1 + 2 / 3) / 4)
 
 
-def test_a_head_is_claimed_once():
+def test_a_labelled_head_matches_only_one_detection():
     found = as_boxes([[0, 0, 1, 0.9], [0, 0, 1, 1], [2, 0, 3, 0.4]])
     assert metrics.match(found, as_boxes([[2, 0, 3, 1], [0, 0, 1, 1]])).tolist() == [1, -1, -1]
 

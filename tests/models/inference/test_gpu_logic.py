@@ -97,7 +97,7 @@ def test_an_engine_is_kept_until_anything_that_it_depends_on_changes(card, path,
 
 
 @pytest.mark.parametrize("gain", [3.0, -200.0], ids=["skewed", "overflowing"])
-def test_wrong_half_precision_steps_down_aloud_and_is_remembered(card, path, caplog, gain):
+def test_wrong_half_precision_falls_back_with_a_warning_and_is_remembered(card, path, caplog, gain):
     card.get_wrong(gazelle(path.with_name("wrong.onnx"), gain=gain), ["heatmap", "inout"], "half")
     for _ in range(2):
         caplog.clear()

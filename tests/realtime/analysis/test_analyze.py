@@ -137,7 +137,7 @@ def test_scoring_again_runs_no_model_and_keeps_a_users_edits(tmp_path, clip):
     assert {(row["trial"], row["person"]) for row in summary} == {("first", "Ann"), ("first", "2")}
 
 
-def test_results_of_other_settings_are_never_passed_off(tmp_path, clip, scene):
+def test_results_of_other_settings_are_marked_as_outdated(tmp_path, clip, scene):
     out, folder = tmp_path / "o", tmp_path / "o" / "Zoë 1"
     write_image(tmp_path / "a.png", scene)
     analyze([clip, tmp_path / "a.png"], out)

@@ -113,7 +113,7 @@ def test_the_probability_is_the_mass_times_in_frame():
     assert target_of(seen(heatmap, 0.9)).probability == pytest.approx(0.8 * 0.9, abs=0.01)
 
 
-def test_nothing_wins_by_size_alone():
+def test_a_flat_heatmap_does_not_pick_a_large_region_or_head():
     assert target_of(seen(FLAT, heads=[[0, 0, 0.1, 0.1], [0.3, 0, 1, 1]]), {}).kind == "unsure"
     assert target_of(seen(FLAT), {"wall": Region(box=[0, 0, 0.85, 1])}).kind == "unsure"
 
@@ -162,7 +162,7 @@ def brief(events, kind):
         ("?A?A?A", [("A", 0.1, 0.5)], ["stopped"]),
     ],
 )
-def test_looks(script, looks, reasons):
+def test_targets_become_looks_by_their_length_and_gaps(script, looks, reasons):
     events = play(script)
     assert brief(events, "look_end") == [(1, *look) for look in looks]
     assert [event.reason for event in events if event.kind == "look_end"] == reasons

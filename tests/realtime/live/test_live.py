@@ -44,7 +44,7 @@ def test_a_slow_model_skips_frames_and_builds_no_queue(start_app, tmp_path):
     assert any(b["frame"] - a["frame"] > 1 for a, b in pairwise(app.of("gaze")))
 
 
-def test_frames_count_on_through_loops(start_app, tmp_path, scene):
+def test_frame_numbers_keep_rising_when_a_file_loops(start_app, tmp_path, scene):
     app = start_app("--source", write_video(tmp_path / "a.mp4", [scene] * 3), "--loop")
     while (message := app.until("gaze"))["frame"] < 7:
         pass

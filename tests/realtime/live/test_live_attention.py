@@ -37,7 +37,7 @@ def test_a_region_is_set_and_a_marker_sent_while_running(start_app, address, tmp
     assert (ended.people, ended.missed) == ([1], 0) and ended.time > ended.start
 
 
-def test_the_control_socket_refuses_nonsense_and_goes_on(start_app):
+def test_the_control_socket_refuses_bad_requests_and_keeps_serving(start_app):
     app = start_app("--source", "demo", "--loop")
     requests = [
         [b"\xc1"],

@@ -73,7 +73,7 @@ def test_a_network_camera_can_hang_and_come_back_at_another_size(start_app, scen
     assert all(a["frame"] < b["frame"] for a, b in pairwise(app.of("gaze")))
 
 
-def test_a_killed_or_frozen_worker_is_replaced_until_it_is_hopeless(start_app):
+def test_a_killed_or_frozen_worker_is_replaced_until_the_third_time(start_app):
     app = start_app("--source", "demo", "--loop")
     for first_id in (1, 3, 5):
         while not any(person["id"] >= first_id for person in app.until("gaze")["people"]):

@@ -86,9 +86,7 @@ def test_someone_who_leans_in_front_at_the_edge_gets_an_id_of_their_own(away_s):
     assert [number(cut_short, 0), number(behind, 0.04), number(near, 0.04 + away_s)] == [1, 1, 2]
 
 
-def test_the_direction_network_rests_while_heads_are_still_and_takes_turns_in_a_crowd(
-    follower, scene
-):
+def test_directions_are_cached_for_still_heads_and_renewed_by_turns_in_a_crowd(follower, scene):
     asked = []
 
     def model(image, head, mirrored):
@@ -131,7 +129,7 @@ def test_ids_hold_at_a_very_low_frame_rate():
     assert distinct(follow(lambda t: {"a": (0.5, RED, 0.6)}, 20, fps=0.25)) == {"a": {1}}
 
 
-def test_weak_heads_continue_a_person_but_start_none():
+def test_low_scores_continue_a_track_but_start_none():
     def script(t):
         flicker = {"flicker": (0.5, BLUE, 0.45)} if round(t * FPS) % 5 == 0 else {}
         return {"a": (0.2, RED, 0.9 if t < 0.5 else 0.3), "weak": (0.8, RED, 0.31)} | flicker
@@ -146,7 +144,7 @@ def test_a_moving_head_is_followed_between_detections(scene, x, y):
     assert (moved.boxes - heads.boxes)[0, :2] * (1024, 512) == pytest.approx((x, y), abs=3)
 
 
-def test_a_cut_or_a_jump_calls_for_the_detector(scene):
+def test_template_tracking_gives_up_at_a_cut_or_a_jump(scene):
     tracker = TemplateTracker(
         scene, Heads(as_boxes([0.15, 0.12, 0.27, 0.39]), np.ones(1, np.float32))
     )

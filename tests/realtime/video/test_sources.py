@@ -79,7 +79,7 @@ def test_odd_passwords_are_hidden_too(address):
     assert "cret" not in printable(address)
 
 
-def test_the_public_name_gives_nothing_away():
+def test_a_sources_public_name_holds_no_path_or_password():
     sources = ["0", "/dev/video2", "/dev/v4l/by-id/serial", "Ann aged 3.mp4", "rtsp://a:b@c"]
     assert list(map(public_name, sources)) == ["cam0", "cam2", "cam", "file", "stream"]
 
