@@ -15,7 +15,7 @@ import cv2
 
 from calibration.cues import Cue
 from calibration.display.painting import BAD, PREVIEW
-from calibration.display.scene import Key, Line, Point, Scene, Shown, Status
+from calibration.display.scene import KeyPress, Line, Point, Scene, Shown, Status
 from calibration.fastrak.driver import Fastrak
 from calibration.fastrak.history import History
 from calibration.fastrak.stream import Stream
@@ -183,9 +183,9 @@ class Lab:
     def _tend(self, display: Worker) -> None:
         while display.pipe.poll():
             match message := display.receive():
-                case Key("q"):
+                case KeyPress("q"):
                     raise KeyboardInterrupt
-                case Key(letter):
+                case KeyPress(letter):
                     self._keys += letter
                 case Shown():
                     display.idle = True

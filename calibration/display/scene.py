@@ -38,5 +38,5 @@ class Shown(NamedTuple):
     time_s: float
 
 
-class Key(NamedTuple):
+class KeyPress(NamedTuple):
     letter: str

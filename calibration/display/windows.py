@@ -7,7 +7,7 @@ from multiprocessing.connection import Connection
 import cv2
 
 from calibration.display.painting import PANEL, operator_view, subject_view
-from calibration.display.scene import Key, Scene, Shown
+from calibration.display.scene import KeyPress, Scene, Shown
 from calibration.settings import DisplaySettings
 from realtime.ui.window import open_first_window
 
@@ -61,11 +61,11 @@ def _handle_events(pipe: Connection, titles: list[str]) -> None:
     """Windows are painted only in here. Closing one is the same as Q."""
     if (code := cv2.waitKey(1)) > 0:
         letter = chr(code & 0xFF).lower()
-        pipe.send(Key(ALIASES.get(letter, letter)))
+        pipe.send(KeyPress(ALIASES.get(letter, letter)))
     try:
         is_open = all(cv2.getWindowProperty(title, cv2.WND_PROP_VISIBLE) for title in titles)
     except cv2.error:
         is_open = False
     if not is_open:
-        pipe.send(Key("q"))
+        pipe.send(KeyPress("q"))
         raise EOFError

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from calibration.eyes import paper
 from calibration.eyes.faces import Case
-from calibration.eyes.fitting import Lessons, fit, personalised
+from calibration.eyes.fitting import TrainingSet, fit, personalised
 from calibration.eyes.folds import LEAST_TRAINED, spread
-from calibration.eyes.samples import Sample, evenly
+from calibration.eyes.samples import LabelledImage, evenly
 from calibration.eyes.scores import Scores, mean_of, scores_of
 from calibration.eyes.threads import in_threads
 from models.common.errors import GazelineError
@@ -38,7 +38,7 @@ class Personal(Stored):
     same_sitting: Scores  # after, on the calibration's own sitting, for looks left out of it
 
 
-def check_subjects(samples: Sequence[Sample], which: str = "") -> None:
+def check_subjects(samples: Sequence[LabelledImage], which: str = "") -> None:
     if samples[0].gives == "screen":
         raise GazelineError("A recording made with --no-tracker has no angles. `fit` can use it.")
     subjects = [sample.subject for sample in samples]
@@ -67,7 +67,7 @@ class Experiments:
         self.labels = np.array([case.sample.label for case in cases])
         self.subjects = np.array([case.sample.subject for case in cases])
         self.poses = np.array([case.sample.pose for case in cases])
-        self._lessons = Lessons.of(cases)
+        self._training = TrainingSet.of(cases)
         self._has_face = np.array([case.face is not None for case in cases])
         self._is_readable = np.array([case.is_readable for case in cases])
 
@@ -76,7 +76,7 @@ class Experiments:
         return _joined(in_threads(self._predict, splits, "Leaving each subject out"))
 
     def cross_pose(self) -> dict[str, Predictions]:
-        """By training pose. Half of the subjects, by lot, are trained on; then the other half."""
+        """By training pose. A random half of the subjects is trained on; then the other half."""
         poses, subjects = names(self.poses), sorted(names(self.subjects))
         if len(poses) > MOST_POSES:
             log.warning("No cross-pose table, as there are over %d poses.", MOST_POSES)
@@ -148,14 +148,14 @@ class Experiments:
             predictions[method][test] = angles
         return predictions
 
-    def _part(self, mask: Mask) -> Lessons:
-        return self._lessons.part(np.flatnonzero(mask[self._has_face]))
+    def _part(self, mask: Mask) -> TrainingSet:
+        return self._training.part(np.flatnonzero(mask[self._has_face]))
 
     def _fit(self, mask: Mask) -> EyeModel | None:
-        lessons = self._part(mask & self._is_readable)
-        if len(lessons.cases) < LEAST_TRAINED:  # flawed faces are better than none
-            lessons = self._part(mask)
-        return fit(lessons) if len(lessons.cases) >= LEAST_TRAINED else None
+        training = self._part(mask & self._is_readable)
+        if len(training.cases) < LEAST_TRAINED:  # unreadable faces are better than none
+            training = self._part(mask)
+        return fit(training) if len(training.cases) >= LEAST_TRAINED else None
 
 
 def names(column: NDArray[np.str_]) -> list[str]:
@@ -163,7 +163,7 @@ def names(column: NDArray[np.str_]) -> list[str]:
     return list(dict.fromkeys(column.tolist()))
 
 
-def _calibrated(model: EyeModel, short: Lessons, rest: Lessons) -> list[Scores]:
+def _calibrated(model: EyeModel, short: TrainingSet, rest: TrainingSet) -> list[Scores]:
     """The three scores of `Personal`, for one sitting."""
     across = (rest.estimates(each) for each in (model, personalised(model, short)))
     within = short.held_out(partial(personalised, model))[1]

@@ -13,7 +13,7 @@ import numpy as np
 from calibration.eyes.alignment import eye_strip, upper_face_px
 from calibration.eyes.landmarks import Entry, Found, Key, Landmarks, entry_for
 from calibration.eyes.nearest import NearestHeads
-from calibration.eyes.samples import Sample
+from calibration.eyes.samples import LabelledImage
 from calibration.eyes.sheets import Tile, write_sheets
 from calibration.eyes.threads import WORKERS, in_threads
 from models.common.boxes import Floats, as_boxes
@@ -31,7 +31,7 @@ SAVE_EVERY_S = 120
 
 
 class Case(NamedTuple):
-    sample: Sample
+    sample: LabelledImage
     strip: Image
     face: Face | None  # None where only a user's landmarks are to be had
 
@@ -60,7 +60,7 @@ class _Reading(NamedTuple):
         return self.found.doubt
 
 
-def read_faces(samples: Sequence[Sample], folder: Path) -> Cases:
+def read_faces(samples: Sequence[LabelledImage], folder: Path) -> Cases:
     """Keeps the landmarks in `folder` as it goes, so an interrupted run loses little."""
     finder = _Finder(folder)
     landmarks, saved_s = finder.landmarks, time.monotonic()
@@ -109,7 +109,7 @@ class _Finder:
         self.landmarker_sha256 = landmarker.sha256
         self.landmarks = Landmarks(folder, f"{landmarker.sha256} {self._heads.sha256}")
 
-    def read(self, sample: Sample) -> _Reading:
+    def read(self, sample: LabelledImage) -> _Reading:
         with blame(sample.origin):
             size = image_size(sample.image)  # which refuses a huge one before it is decoded
             data = np.fromfile(sample.image, np.uint8)
@@ -144,8 +144,8 @@ class _Finder:
 def _agrees(face: Face | None, five: Array, within: float) -> bool:
     if not face:
         return False
-    apart_px = np.linalg.norm((face.five - five) * face.size, axis=1).max()
-    return bool(apart_px <= within * upper_face_px(five * face.size))
+    distance_px = np.linalg.norm((face.five - five) * face.size, axis=1).max()
+    return bool(distance_px <= within * upper_face_px(five * face.size))
 
 
 def _head_around(five: Array, size: tuple[int, int]) -> Floats:

@@ -34,5 +34,5 @@ def tuning_splits(cases: Sequence[Case]) -> list[Split]:
 
 
 def spread(count: int, most: int) -> NDArray[np.intp]:
-    """At most so many indices. By lot, as even steps can fall in with the order of the crosses."""
+    """At most so many indices. At random, as even steps can alias with the order of crosses."""
     return np.sort(np.random.default_rng(0).permutation(count)[: most or count])

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from calibration.eyes.faces import Cases
-from calibration.eyes.fitting import Lessons, fit, personalised, with_rig
+from calibration.eyes.fitting import TrainingSet, fit, personalised, with_rig
 from calibration.eyes.folds import LEAST_TRAINED
 from calibration.eyes.samples import AXES
 from calibration.eyes.scores import scores_of
@@ -31,8 +31,8 @@ def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> Eye
     """With `base`, that model is made personal. `rig` is the one that it will be used on."""
     cases = [case for case in found.cases if case.is_readable]
     if len(cases) < LEAST_TRAINED:
-        flaws = Counter(case.face.flaw() if case.face else "no_face" for case in found.cases)
-        causes = ", ".join(f"{count} {flaw}" for flaw, count in flaws.most_common() if flaw)
+        reasons = Counter(case.face.flaw() if case.face else "no_face" for case in found.cases)
+        causes = ", ".join(f"{count} {reason}" for reason, count in reasons.most_common() if reason)
         raise GazelineError(
             f"The eyes can be read in {len(cases)} pictures, and a fit needs {LEAST_TRAINED}"
             + (f" ({causes})." if causes else ".")
@@ -49,13 +49,13 @@ def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> Eye
         raise GazelineError(f"That model gives {base.gives}, and these pictures {newest.gives}.")
     if base and not base.optics:  # its weights stand for a camera that was not measured
         cases, rig = [c._replace(sample=c.sample._replace(rig=None)) for c in cases], None
-    lessons = Lessons.of(cases, rig.lens if rig else base.optics if base else None)
+    training = TrainingSet.of(cases, rig.lens if rig else base.optics if base else None)
 
-    def made_from(part: Lessons) -> EyeModel:
+    def made_from(part: TrainingSet) -> EyeModel:
         model = personalised(base, part) if base else fit(part)
-        return with_rig(model, part, rig) if rig and part.has_optics else model
+        return with_rig(model, part, rig) if rig and part.has_intrinsics else model
 
-    model = made_from(lessons)
+    model = made_from(training)
     unmeasured = (case.face.size for case in cases if case.face and not case.sample.rig)
     if odd := next((size for size in unmeasured if not model.has_shape(size)), None):
         whose = "the rig has" if rig else "that model has" if base else "most pictures have"
@@ -70,8 +70,8 @@ def make_model(found: Cases, rig: ReadyRig | None, base: EyeModel | None) -> Eye
         "pictures": len(cases),
         "personalised": int(base is not None),
     }
-    kind, estimates = lessons.held_out(made_from)
-    checked = {"held_out": kind} | scores_of(estimates, lessons.labels, AXES[model.gives])
+    kind, estimates = training.held_out(made_from)
+    checked = {"held_out": kind} | scores_of(estimates, training.labels, AXES[model.gives])
     return model.model_copy(update={"about": about | checked})
 
 

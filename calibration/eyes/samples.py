@@ -27,7 +27,7 @@ MOST_PICTURES = 200_000
 AXES = {"angles": ("yaw_deg", "pitch_deg"), "screen": ("screen_x", "screen_y")}
 
 
-class Sample(NamedTuple):
+class LabelledImage(NamedTuple):
     image: Path
     origin: str  # the table and line
     subject: str
@@ -42,9 +42,9 @@ class Sample(NamedTuple):
     recorded_s: float = 0.0
 
 
-def read_samples(inputs: Sequence[Path], frames: int) -> list[Sample]:
+def read_samples(inputs: Sequence[Path], frames: int) -> list[LabelledImage]:
     """At most `frames` evenly spaced valid ones of each subject in each pose; with 0, all."""
-    blocks: dict[tuple[str, str], list[Sample]] = defaultdict(list)
+    blocks: dict[tuple[str, str], list[LabelledImage]] = defaultdict(list)
     subjects: dict[str, str] = {}
     poses: dict[str, str] = {}
     for table in dict.fromkeys(table for given in inputs for table in _tables(given)):
@@ -66,7 +66,7 @@ def evenly(items: Sequence[T], most: int) -> list[T]:
     return [items[index] for index in np.linspace(0, len(items) - 1, most).round().astype(int)]
 
 
-def _check(samples: list[Sample], inputs: str) -> None:
+def _check(samples: list[LabelledImage], inputs: str) -> None:
     if not samples:
         raise GazelineError(f"There is no valid row in {inputs}.")
     if len(samples) > MOST_PICTURES:
@@ -102,7 +102,7 @@ def _tables(given: Path) -> list[Path]:
     )
 
 
-def _samples(table: Path) -> Iterator[Sample]:
+def _samples(table: Path) -> Iterator[LabelledImage]:
     folder = table.resolve().parent
     truth: Truth = "table"
     gives: Gives = "angles"
@@ -127,7 +127,7 @@ def _sample(
     truth: Truth,
     gives: Gives,
     runs: Mapping[str, Started],
-) -> Sample:
+) -> LabelledImage:
     if blank := [name for name in COLUMNS[:3] if not row[name]]:
         raise ValueError(f"{blank[0]} is empty")
     parts = re.split(r"[/\\]", row["image"])
@@ -136,7 +136,7 @@ def _sample(
     if max(abs(x), abs(y)) >= 90:
         raise ValueError("yaw_deg and pitch_deg must lie between -90 and 90")
     rig = run.rig if run else None
-    return Sample(
+    return LabelledImage(
         image=image,
         origin=origin,
         subject=row["subject"],

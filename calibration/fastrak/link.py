@@ -19,7 +19,7 @@ STATUS_BYTES = 55
 REFUSAL = re.compile(rb"\*ERROR\*(.*?)\*ERROR\*\s*EC\s*(-?\s*\d+)\D", re.DOTALL)
 
 
-class Status(NamedTuple):
+class UnitStatus(NamedTuple):
     binary: bool
     centimetres: bool
     streaming: bool
@@ -68,11 +68,11 @@ class Link:
         pattern = re.compile(rb"2[1-4 ]%s([ -~]*)\r\n" % query[0].encode())
         return self._reply(f"{query}\r", pattern)[1].decode()
 
-    def status(self) -> Status:
+    def status(self) -> UnitStatus:
         flags, error, firmware = (field.decode() for field in self._reply("S", STATUS).groups())
         bits, number = int(flags, 16), int(error.replace(" ", "") or 0)
         letter = chr(number) if number else None
-        return Status(bool(bits & 1), bool(bits & 2), bool(bits & 8), letter, firmware.strip())
+        return UnitStatus(bool(bits & 1), bool(bits & 2), bool(bits & 8), letter, firmware.strip())
 
     def read(self) -> bytes:
         """Whatever has come, as soon as anything has; nothing after a short wait."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from calibration.fastrak.records import HEADER, HEADER_BYTES, Layout, Record
 
 
-class Found(NamedTuple):
+class Parsed(NamedTuple):
     record: Record
     after_damage: bool  # bytes were skipped since the record before
 
@@ -19,7 +19,7 @@ class Parser:
         self._rest, self._damaged = b"", False
         self.skipped_bytes = 0
 
-    def feed(self, data: bytes, last: bool = False) -> list[Found]:
+    def feed(self, data: bytes, last: bool = False) -> list[Parsed]:
         data, found = self._rest + data, []
         used = at = 0
         while header := HEADER.search(data, at):
@@ -28,7 +28,7 @@ class Parser:
             match = layout.pattern.match(data, at) if layout else None
             if layout and match and (record := layout.read(match)):
                 self._skip(at - used)
-                found.append(Found(record, self._damaged))
+                found.append(Parsed(record, self._damaged))
                 self._damaged = False
                 used = at = match.end()
             elif layout and not last and len(data) - at < layout.size:

@@ -1,7 +1,7 @@
 """From bytes and the times at which they were read, to samples and the times they were measured.
 
-The unit measures one station every 8.33 ms and sends no time. Bytes are only ever late, so each
-later record bounds when an earlier one was measured, and the promptest of them gives the answer.
+The unit measures one station every 8.33 ms and sends no time. Bytes can only arrive late, so each
+later record gives an upper bound on when an earlier one was measured. The least bound is taken.
 """
 
 import math
@@ -9,7 +9,7 @@ from collections import deque
 from typing import NamedTuple
 
 from calibration.fastrak.flips import Flip, FlipWatch
-from calibration.fastrak.parser import Found, Parser
+from calibration.fastrak.parser import Parsed, Parser
 from calibration.fastrak.records import Layout, Record
 from models.common.stored import Stored
 
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
 
 
 class _Held(NamedTuple):
-    found: Found
+    found: Parsed
     cycle: int  # measurements since the first, as far as the order of stations tells
     latest_s: float  # it cannot have been measured after this
 
@@ -92,7 +92,7 @@ class Stream:
         return self.feed(b"", math.inf)
 
     def _may_be_spliced(self, held: _Held) -> bool:
-        """A station is missing with no bytes left over: this may be its body under our header."""
+        """If the next station is missing with no bytes left over, these may be its values."""
         after = self._held[0] if self._held else None
         return after is not None and after.cycle > held.cycle + 1 and not after.found.after_damage
 
@@ -103,11 +103,11 @@ class Stream:
             cycle, before_s = self._placed
             expected_s = before_s + (held.cycle - cycle) * PERIOD_S * (1 + DRIFT)
             rounds = (time_s - expected_s) / (len(self._order) * PERIOD_S)
-            unseen = int(rounds + math.copysign(0.25, rounds))  # whole rounds leave no other trace
+            unseen = int(rounds + math.copysign(0.25, rounds))  # rounds that were lost whole
             self.lost = max(0, self.lost + held.cycle - cycle - 1 + unseen * len(self._order))
             if unseen <= 0:
                 time_s = max(min(time_s, expected_s), before_s + 1e-6)
-            # After a loss within a backlog, as when a buffer overflows, nothing says where it was.
+            # Where a backlog has lost records, as in a full buffer, the others' times are unknown.
             self._adrift = (unseen > 0 or self._adrift) and held.latest_s - time_s > HOLD_S
         self._placed = held.cycle, time_s
         return time_s

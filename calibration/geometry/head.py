@@ -9,22 +9,30 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from calibration.geometry.rigid import Array, Motion, fit_motion, rms, thinness_mm, unit, vector
+from calibration.geometry.rigid import (
+    Array,
+    RigidTransform,
+    fit_rigid,
+    least_height_mm,
+    rms,
+    unit,
+    vector,
+)
 from calibration.settings import EyeSettings, Validity
 from models.common.errors import GazelineError
 from models.common.stored import Stored, Vector
 
 LEAST_SPREAD_MM = 40.0
 LEAST_FACE_MM = 25.0
-EYES_APART_MM = (60.0, 140.0)  # at the outer rims, from a small child to a large adult
+BIOCULAR_MM = (60.0, 140.0)  # at the outer rims, from a small child to a large adult
 
 
 class HatPose(NamedTuple):
-    motion: Motion  # from the hat's frame to the tracker's
+    transform: RigidTransform  # from the hat's frame to the tracker's
     residual_mm: float
     twist_deg: float  # the most that a receiver's own orientation disagrees
 
-    def is_sound(self, limits: Validity) -> bool:
+    def is_rigid(self, limits: Validity) -> bool:
         return self.residual_mm <= limits.max_residual_mm and self.twist_deg <= limits.max_twist_deg
 
 
@@ -33,10 +41,10 @@ class Hat(Stored):
     rotation_vectors: list[Vector]
 
     def locate(self, positions_mm: Array, rotations: Rotation) -> HatPose:
-        motion, residual_mm = fit_motion(np.array(self.positions_mm), positions_mm)
-        expected = motion.rotation * Rotation.from_rotvec(self.rotation_vectors)
+        transform, residual_mm = fit_rigid(np.array(self.positions_mm), positions_mm)
+        expected = transform.rotation * Rotation.from_rotvec(self.rotation_vectors)
         twist = (rotations * expected.inv()).magnitude().max()
-        return HatPose(motion, residual_mm, float(np.degrees(twist)))
+        return HatPose(transform, residual_mm, float(np.degrees(twist)))
 
     def noise_gain(self, point_mm: Array) -> float:
         """RMS error at a point, for unit noise on each axis of each receiver."""
@@ -50,14 +58,14 @@ class Hat(Stored):
 def fit_hat(moments: Sequence[tuple[Array, Rotation]]) -> Hat:
     """The mean shape of the receivers over several moments, between which the head may move."""
     first = moments[0][0]
-    if (spread_mm := thinness_mm(first)) < LEAST_SPREAD_MM:
+    if (spread_mm := least_height_mm(first)) < LEAST_SPREAD_MM:
         raise GazelineError(
             f"The hat's receivers are within {spread_mm:.0f} mm of a line. "
             f"Spread them into a triangle at least {LEAST_SPREAD_MM:.0f} mm high."
         )
     shapes, turns = [], []
     for positions, rotations in moments:
-        back = fit_motion(positions, first)[0]
+        back = fit_rigid(positions, first)[0]
         shapes.append(back.apply(positions))
         turns.append(back.rotation * rotations)
     means = [Rotation.concatenate([turn[n] for turn in turns]).mean() for n in range(len(first))]
@@ -67,17 +75,17 @@ def fit_hat(moments: Sequence[tuple[Array, Rotation]]) -> Hat:
     )
 
 
-class Face(NamedTuple):
+class FacePose(NamedTuple):
     eye_mm: Array  # midway between the centres of the eyeballs
     normal: Array  # out of the face
     leftward: Array  # to the subject's left
 
-    def moved(self, motion: Motion) -> "Face":
-        eye, normal, leftward = motion.rotation.apply(np.array(self))
-        return Face(eye + motion.shift_mm, normal, leftward)
+    def moved(self, transform: RigidTransform) -> "FacePose":
+        eye, normal, leftward = transform.rotation.apply(np.array(self))
+        return FacePose(eye + transform.translation_mm, normal, leftward)
 
 
-class Landmarks(Stored):
+class FacePoints(Stored):
     """Touched points, in the hat's frame. Left and right are the subject's."""
 
     forehead: Vector
@@ -87,20 +95,20 @@ class Landmarks(Stored):
     right_rim: Vector
     nose_bridge: Vector
 
-    def face(self, eye: EyeSettings) -> Face:
+    def face(self, eye: EyeSettings) -> FacePose:
         top, left, right = np.array([self.forehead, self.left_cheek, self.right_cheek])
         normal = unit(np.cross(right - top, left - top))
         up = unit(np.cross(normal, np.subtract(self.left_rim, self.right_rim)))
         between = np.add(self.left_rim, self.right_rim) / 2
         centre = between + eye.ahead_mm * normal + eye.above_mm * up
-        return Face(centre, normal, np.cross(up, normal))
+        return FacePose(centre, normal, np.cross(up, normal))
 
     def check(self) -> None:
-        apart_mm = rms([np.subtract(self.left_rim, self.right_rim)])
-        if not EYES_APART_MM[0] <= apart_mm <= EYES_APART_MM[1]:
-            raise GazelineError(f"The points beside the eyes are {apart_mm:.0f} mm apart.")
+        biocular_mm = rms([np.subtract(self.left_rim, self.right_rim)])
+        if not BIOCULAR_MM[0] <= biocular_mm <= BIOCULAR_MM[1]:
+            raise GazelineError(f"The points beside the eyes are {biocular_mm:.0f} mm apart.")
         plane = np.array([self.forehead, self.left_cheek, self.right_cheek])
-        if thinness_mm(plane) < LEAST_FACE_MM:
+        if least_height_mm(plane) < LEAST_FACE_MM:
             raise GazelineError("The points on the forehead and cheeks are nearly in a line.")
         face = self.face(EyeSettings(ahead_mm=0))
         outward = face.normal @ (self.nose_bridge - face.eye_mm)
@@ -112,5 +120,5 @@ class Head(Stored):
     """One subject in one fitting of the hat."""
 
     hat: Hat
-    landmarks: Landmarks
+    landmarks: FacePoints
     touch_error_mm: float  # the standard error of a touched point

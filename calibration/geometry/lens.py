@@ -1,4 +1,4 @@
-"""The camera's intrinsics, from pictures of a chessboard."""
+"""The camera's intrinsics, from pictures of a chessboard (Zhang's method)."""
 
 from collections.abc import Sequence
 

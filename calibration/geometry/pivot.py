@@ -1,4 +1,4 @@
-"""The stylus's tip, from swinging the stylus while the tip stays in one place."""
+"""Pivot calibration: the stylus's tip, from swinging the stylus while the tip stays put."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation

@@ -1,4 +1,4 @@
-"""Rigid motions, and fitting one to pairs of points."""
+"""Rigid transforms, and fitting one to pairs of points."""
 
 from typing import NamedTuple
 
@@ -11,26 +11,26 @@ from models.common.stored import Vector
 Array = NDArray[np.float64]
 
 
-class Motion(NamedTuple):
-    """A rotation, then a shift."""
+class RigidTransform(NamedTuple):
+    """A rotation, then a translation."""
 
     rotation: Rotation
-    shift_mm: Array
+    translation_mm: Array
 
     def apply(self, points: ArrayLike) -> Array:
-        return self.rotation.apply(points) + self.shift_mm
+        return self.rotation.apply(points) + self.translation_mm
 
-    def inverse(self) -> "Motion":
+    def inverse(self) -> "RigidTransform":
         back = self.rotation.inv()
-        return Motion(back, -back.apply(self.shift_mm))
+        return RigidTransform(back, -back.apply(self.translation_mm))
 
 
-def fit_motion(start: Array, end: Array) -> tuple[Motion, float]:
-    """Kabsch's best motion from `start` to `end`, never a mirror image, and its RMS residual."""
+def fit_rigid(start: Array, end: Array) -> tuple[RigidTransform, float]:
+    """Kabsch's fit of `start` to `end`, never a mirror image, and its RMS residual."""
     start_centre, end_centre = start.mean(0), end.mean(0)
     rotation = Rotation.align_vectors(end - end_centre, start - start_centre)[0]
-    motion = Motion(rotation, end_centre - rotation.apply(start_centre))
-    return motion, rms(motion.apply(start) - end)
+    transform = RigidTransform(rotation, end_centre - rotation.apply(start_centre))
+    return transform, rms(transform.apply(start) - end)
 
 
 def rms(vectors: ArrayLike) -> float:
@@ -43,7 +43,7 @@ def unit(direction: Array) -> Array:
     return direction / np.linalg.norm(direction)
 
 
-def thinness_mm(triangle: Array) -> float:
+def least_height_mm(triangle: Array) -> float:
     """A triangle's least height. Near zero, its corners cannot show a spin about their line."""
     sides = triangle - np.roll(triangle, 1, axis=0)
     longest = max(np.linalg.norm(sides, axis=1).max(), 1e-9)

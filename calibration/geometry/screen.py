@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from calibration.geometry.rigid import Array, fit_motion, thinness_mm, vector
+from calibration.geometry.rigid import Array, fit_rigid, least_height_mm, vector
 from models.common.errors import GazelineError
 from models.eyes.geometry import Plane
 
@@ -29,12 +29,12 @@ def rectangle(width: float, height: float) -> Array:
 
 
 def fit_screen(touches_mm: Array) -> Screen:
-    if thinness_mm(touches_mm[:3]) < LEAST_SIDE_MM:
+    if least_height_mm(touches_mm[:3]) < LEAST_SIDE_MM:
         raise GazelineError("Those points are not the corners of a screen.")
     top, right, bottom, left = np.linalg.norm(touches_mm - np.roll(touches_mm, -1, axis=0), axis=1)
     flat = rectangle((top + bottom) / 2, (left + right) / 2)
-    motion, residual_mm = fit_motion(flat, touches_mm)
-    corners = motion.apply(flat)
+    transform, residual_mm = fit_rigid(flat, touches_mm)
+    corners = transform.apply(flat)
     return Screen(
         top_left_mm=vector(corners[0]),
         across_mm=vector(corners[1] - corners[0]),

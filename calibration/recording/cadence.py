@@ -25,7 +25,7 @@ class Cadence:
 
 
 def missing_frames(times_s: list[float], fps: float) -> int:
-    """Frames that come late are followed by prompt ones, while after a loss all stay late."""
+    """Counts lasting steps in lateness: a late frame is caught up with, and a lost one is not."""
     lateness = np.array(times_s) * fps - np.arange(len(times_s))
     lasting = np.minimum.accumulate(lateness[::-1])[::-1]
     steps = np.diff(lasting[: -max(round(UNSURE_S * fps), 1)])

@@ -58,7 +58,7 @@ class Blank(Stored):
     trials_done: int
 
 
-class Frame(Stored):
+class FrameSaved(Stored):
     kind: Literal["frame"] = "frame"
     time_s: float  # at arrival, before the camera's delay is taken off
     frame: int
@@ -78,6 +78,6 @@ class Redone(Stored):
 
 
 Event = Annotated[
-    Started | Chunk | Measured | Cross | Blank | Frame | Checked | Redone,
+    Started | Chunk | Measured | Cross | Blank | FrameSaved | Checked | Redone,
     Field(discriminator="kind"),
 ]

@@ -10,7 +10,7 @@ import numpy as np
 
 from calibration.display.scene import Line
 from calibration.eyes.nearest import NearestHeads
-from calibration.recording.events import Frame
+from calibration.recording.events import FrameSaved
 from calibration.recording.journal import Appender
 from calibration.recording.labels import Label, as_csv
 from models.common.boxes import as_boxes
@@ -48,7 +48,7 @@ class EyeCheck:
         self._table = Appender(run / TABLE)
         self._table.add(as_csv([COLUMNS]).encode())
 
-    def offer(self, frame: Frame, image: Image) -> None:
+    def offer(self, frame: FrameSaved, image: Image) -> None:
         if sum(not reading.done() for reading in self._reading.values()) < 2:
             self._reading[frame.frame] = self._pool.submit(self._read, frame, image)
         self._compare(wait=False)
@@ -77,7 +77,7 @@ class EyeCheck:
             f"{len(self._errors)} valid frames that it read"
         )
 
-    def _read(self, frame: Frame, image: Image) -> EyeGaze:
+    def _read(self, frame: FrameSaved, image: Image) -> EyeGaze:
         if frame.frame >= self._detected + DETECT_EVERY:
             self._head, self._detected = self._heads(image)[:1], frame.frame
         return next(iter(self.reader(image, self._head, [0], frame.time_s)), EyeGaze("no_face"))

@@ -5,7 +5,7 @@ import logging
 from calibration.display.scene import Line
 from calibration.lab import Lab
 from calibration.recording.events import Checked, Measured
-from calibration.recording.labeller import HeadFinder, Sighting
+from calibration.recording.labeller import HeadPose, HeadTracker
 from calibration.recording.labels import REASONS
 from calibration.recording.recorder import Recorder
 from calibration.rig import ReadyRig
@@ -22,7 +22,7 @@ class HatWatch:
 
     def measure(self) -> None:
         self._head = measure_head(self._lab, self._rig.stylus)
-        self._finder = HeadFinder(self._head, self._rig, self._lab.settings)
+        self._tracker = HeadTracker(self._head, self._rig, self._lab.settings)
         self._recorder.note(Measured(head=self._head))
 
     def has_moved(self, pose: str) -> bool:
@@ -30,19 +30,19 @@ class HatWatch:
         drift_mm = hat_drift_mm(self._lab, self._rig.stylus, self._head)
         self._recorder.note(Checked(pose=pose, drift_mm=drift_mm))
         log.info("Block %s done. The nose is %.1f mm from where it was.", pose, drift_mm)
-        sighting = self._sighting()
-        bent = sighting is not None and sighting.trouble == "hat_slipped"
+        head_pose = self._head_pose()
+        bent = head_pose is not None and head_pose.reason == "hat_slipped"
         return bent or drift_mm > self._lab.settings.validity.max_drift_mm
 
     def state(self) -> tuple[float | None, list[Line]]:
         """The head's yaw, and lines for the operator."""
-        if self._lab.quiet_device() == "tracker" or not (sighting := self._sighting()):
+        if self._lab.quiet_device() == "tracker" or not (head_pose := self._head_pose()):
             return None, []
-        face, hat, trouble = sighting
+        face, hat, reason = head_pose
         fit = f"Hat: residual {hat.residual_mm:.1f} mm, twist {hat.twist_deg:.1f} deg"
-        lines = [Line(fit, not trouble), *([Line(REASONS[trouble], False)] if trouble else [])]
+        lines = [Line(fit, not reason), *([Line(REASONS[reason], False)] if reason else [])]
         return yaw_pitch_deg(face.normal)[0], lines
 
-    def _sighting(self) -> Sighting | None:
+    def _head_pose(self) -> HeadPose | None:
         history = self._lab.history
-        return self._finder.at(history, history.newest_s(HAT) - 1e-6)
+        return self._tracker.at(history, history.newest_s(HAT) - 1e-6)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from calibration.fastrak.history import History
 from calibration.fastrak.stream import HOLD_S, Stream
 from calibration.geometry.angles import roll_deg
-from calibration.geometry.head import Face, HatPose, Head
+from calibration.geometry.head import FacePose, HatPose, Head
 from calibration.geometry.rigid import Array
 from calibration.recording.cadence import Cadence
-from calibration.recording.events import Blank, Chunk, Cross, Event, Frame, Measured, Started
+from calibration.recording.events import Blank, Chunk, Cross, Event, FrameSaved, Measured, Started
 from calibration.recording.labels import Label
 from calibration.rig import ReadyRig
 from calibration.settings import HAT, Settings
@@ -19,37 +19,37 @@ from models.eyes.geometry import yaw_pitch_deg
 PATIENCE_S = 5 * HOLD_S  # beyond the longest gap that is bridged; then samples are not coming
 
 
-class Sighting(NamedTuple):
-    face: Face  # in the camera's axes
+class HeadPose(NamedTuple):
+    face: FacePose  # in the camera's axes
     hat: HatPose
-    trouble: str  # a reason, or empty
+    reason: str  # why it is not valid, or empty
 
 
-class HeadFinder:
+class HeadTracker:
     """Where a measured head is at any moment."""
 
     def __init__(self, head: Head, rig: ReadyRig, settings: Settings) -> None:
         self._hat, self._limits = head.hat, settings.validity
         self._face, self._to_camera = head.landmarks.face(settings.eye), rig.camera.from_tracker()
 
-    def at(self, history: History, time_s: float) -> Sighting | None:
+    def at(self, history: History, time_s: float) -> HeadPose | None:
         found = history.at(HAT, time_s, self._limits.max_gap_s)
         if not found:
             return None
         hat = self._hat.locate(found.positions_mm, found.rotations)
-        trouble = "" if hat.is_sound(self._limits) else "hat_slipped"
+        reason = "" if hat.is_rigid(self._limits) else "hat_slipped"
         # A hat that fits is not mirrored, though it may have been when the stream began.
-        if found.jumping or (trouble and found.flipped):
-            trouble = "tracker_flip"
+        if found.jumping or (reason and found.flipped):
+            reason = "tracker_flip"
         if found.error:
-            trouble = "tracker_error"
-        return Sighting(self._face.moved(hat.motion).moved(self._to_camera), hat, trouble)
+            reason = "tracker_error"
+        return HeadPose(self._face.moved(hat.transform).moved(self._to_camera), hat, reason)
 
 
 class _Waiting(NamedTuple):
     label: Label
     exposed_s: float
-    finder: HeadFinder
+    tracker: HeadTracker
 
 
 class Labeller:
@@ -64,7 +64,7 @@ class Labeller:
         if rig := started.rig:
             on_screen = [rig.screen.point(cross) for cross in settings.protocol.crosses]
             self._targets = rig.camera.from_tracker().apply(on_screen)
-        self._finder: HeadFinder | None = None
+        self._tracker: HeadTracker | None = None
         self._crosses: list[Cross] = []
         self._cadence = Cadence()
         self._waiting: deque[_Waiting] = deque()
@@ -76,20 +76,20 @@ class Labeller:
                 overdue_s = event.time_s - self._settings.validity.max_gap_s - PATIENCE_S
                 return self._label_until(max(self._history.newest_s(HAT), overdue_s))
             case Measured() if self._started.rig:
-                self._finder = HeadFinder(event.head, self._started.rig, self._settings)
+                self._tracker = HeadTracker(event.head, self._started.rig, self._settings)
             case Cross():
                 self._crosses.append(event)
             case Blank():
                 self._crosses, self._cadence = [], Cadence()
-            case Frame() if self._crosses and not self.stream:
+            case FrameSaved() if self._crosses and not self.stream:
                 return [self._with_cross(event, event.time_s)]
-            case Frame() if self._crosses and self._finder:
+            case FrameSaved() if self._crosses and self._tracker:
                 exposed_s = event.time_s - self._started.delay_s
                 label = self._with_cross(event, exposed_s)
                 label = label.with_numbers(
                     **_columns("target_{}_mm", self._targets[label.target - 1])
                 )
-                self._waiting.append(_Waiting(label, exposed_s, self._finder))
+                self._waiting.append(_Waiting(label, exposed_s, self._tracker))
         return []
 
     def finish(self) -> list[Label]:
@@ -102,7 +102,7 @@ class Labeller:
             labels.append(self._with_head(*self._waiting.popleft()))
         return labels
 
-    def _with_cross(self, frame: Frame, exposed_s: float) -> Label:
+    def _with_cross(self, frame: FrameSaved, exposed_s: float) -> Label:
         shown = (cross for cross in reversed(self._crosses) if cross.time_s <= exposed_s)
         cross, limits = next(shown, self._crosses[0]), self._settings.validity
         x, y = self._settings.protocol.crosses[cross.target - 1]
@@ -116,10 +116,10 @@ class Labeller:
             label = label.invalid("frame_late")
         return label.invalid("settling") if exposed_s - cross.time_s < limits.settle_s else label
 
-    def _with_head(self, label: Label, exposed_s: float, finder: HeadFinder) -> Label:
-        if not (sighting := finder.at(self._history, exposed_s)):
+    def _with_head(self, label: Label, exposed_s: float, tracker: HeadTracker) -> Label:
+        if not (head_pose := tracker.at(self._history, exposed_s)):
             return label.invalid("tracker_gap")
-        face, hat, trouble = sighting
+        face, hat, reason = head_pose
         yaw, pitch = yaw_pitch_deg(self._targets[label.target - 1] - face.eye_mm)
         head_yaw, head_pitch = yaw_pitch_deg(face.normal)
         label = label.with_numbers(
@@ -133,7 +133,7 @@ class Labeller:
             residual_mm=hat.residual_mm,
             twist_deg=hat.twist_deg,
         )
-        return label.invalid(trouble) if trouble else label
+        return label.invalid(reason) if reason else label
 
 
 def _columns(pattern: str, vector: Array) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """How far the protocol has come, from the events so far."""
 
-from calibration.recording.events import Blank, Cross, Event, Frame, Redone
+from calibration.recording.events import Blank, Cross, Event, FrameSaved, Redone
 from calibration.settings import Pose, Protocol
 
 
@@ -19,7 +19,7 @@ class Progress:
                 self.done[event.pose] = event.trials_done
             case Redone():
                 self.done[event.pose], self.takes[event.pose] = 0, event.take + 1
-            case Frame():
+            case FrameSaved():
                 self.next_frame = event.frame + 1
 
     def next_pose(self) -> Pose | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 
-from calibration.recording.events import Blank, Cross, Event, Frame, Started
+from calibration.recording.events import Blank, Cross, Event, FrameSaved, Started
 from calibration.recording.eye_check import EyeCheck
 from calibration.recording.folder import LABELS, Recording, new_run
 from calibration.recording.journal import Appender, Journal
@@ -18,7 +18,7 @@ from calibration.settings import FrameSettings
 from models.common.files import write_through
 from models.common.images import Image
 from realtime.transport.publisher import Publisher
-from realtime.types import Frame as CameraFrame
+from realtime.types import Frame
 
 WRITERS = 4  # encoding and waiting for the disk both leave Python's lock free
 BACKLOG_S = 1.0  # the most that is held in memory; further frames are dropped, and counted
@@ -46,7 +46,7 @@ class Recorder:
         self._journal, self._table = Journal(self._run), Appender(folder / LABELS)
         self._labeller = Labeller(recording.subject, recording.settings, started)
         self._pool = ThreadPoolExecutor(WRITERS)
-        self._writing: deque[tuple[Frame, Future[None]]] = deque()
+        self._writing: deque[tuple[FrameSaved, Future[None]]] = deque()
         self._syncing, self._synced_s = self._pool.submit(self._journal.sync), 0.0
         self._frame, self._keep_from_s = progress.next_frame, math.inf
         self.reasons: Counter[str] = Counter()  # of this run's frames; a valid one has none
@@ -57,7 +57,7 @@ class Recorder:
             self._table.add(as_csv([Label._fields]).encode())
         self.note(started)
 
-    def take(self, item: bytes | CameraFrame, time_s: float) -> None:
+    def take(self, item: bytes | Frame, time_s: float) -> None:
         """Every frame is numbered, and those taken while a cross shows are kept."""
         if isinstance(item, bytes):
             self.note(self._journal.chunk(item, time_s), item)
@@ -95,7 +95,7 @@ class Recorder:
             self.dropped += 1
             return
         name = f"{self._run.name}/frames/{self._frame:06d}.{self._frames.format}"
-        event = Frame(time_s=time_s, frame=self._frame, image=name)
+        event = FrameSaved(time_s=time_s, frame=self._frame, image=name)
         self._writing.append((event, self._pool.submit(self._write, self._folder / name, image)))
         if self.eyes:
             self.eyes.offer(event, image)

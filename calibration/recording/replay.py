@@ -6,7 +6,7 @@ from pathlib import Path
 from calibration.geometry.delay import Delay
 from calibration.geometry.head import Head
 from calibration.recording.cadence import missing_frames
-from calibration.recording.events import Blank, Checked, Frame, Measured, Redone, Started
+from calibration.recording.events import Blank, Checked, FrameSaved, Measured, Redone, Started
 from calibration.recording.folder import Recording, runs_in
 from calibration.recording.journal import read_journal
 from calibration.recording.labeller import Labeller
@@ -64,7 +64,7 @@ def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: R
         into.progress.feed(event)
         into.labels += labeller.feed(event, data)
         match event:
-            case Frame():
+            case FrameSaved():
                 into.unchecked.update([event.frame] * recording.tracker)
                 since_check.add(event.frame)
                 stretches[-1].append(event.time_s)

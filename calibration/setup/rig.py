@@ -15,7 +15,7 @@ from calibration.geometry.screen import CORNERS, Screen, fit_screen
 from calibration.lab import Lab
 from calibration.rig import Rig, Step
 from calibration.setup.lens import still_board, views_from_camera
-from calibration.setup.touch import Mistake, judged, touch, trace, until_right
+from calibration.setup.touch import Mistake, as_mistake, retried, touch, trace
 from realtime.types import Frame
 
 PIVOT_S, WAVE_S = 5.0, 5.0
@@ -29,21 +29,21 @@ def measure_rig(lab: Lab, rig: Rig, path: Path, steps: Sequence[str]) -> Iterato
     lab.picture()
     for step in steps:
         measure, needs = MEASURES[step]
-        result = until_right(lab, partial(measure, lab, *(getattr(rig, name) for name in needs)))
+        result = retried(lab, partial(measure, lab, *(getattr(rig, name) for name in needs)))
         rig, lab.marks = rig.changed(path, step, result), []
         yield result
 
 
 def _lens(lab: Lab) -> Lens:
     views, size = views_from_camera(lab)
-    return judged(lambda: fit_lens(views, size, lab.settings.board))
+    return as_mistake(lambda: fit_lens(views, size, lab.settings.board))
 
 
 def _stylus(lab: Lab) -> Stylus:
     text = "Rest the stylus's tip in a dent. Press the button, and swing it all round the tip"
     lab.confirm(Cue("pivot", f"{text} for {PIVOT_S:.0f} seconds."))
     swing = trace(lab, PIVOT_S)
-    stylus = judged(lambda: fit_tip(swing.positions_mm, swing.rotations))
+    stylus = as_mistake(lambda: fit_tip(swing.positions_mm, swing.rotations))
     _check("stylus", stylus.residual_mm, "The tip slid, or metal is near")
     return stylus
 
@@ -51,7 +51,7 @@ def _stylus(lab: Lab) -> Stylus:
 def _camera(lab: Lab, lens: Lens, stylus: Stylus) -> CameraPose:
     lens.check_size(lab.picture())
     placements = [
-        until_right(lab, partial(_placement, lab, number, stylus)) for number in range(PLACEMENTS)
+        retried(lab, partial(_placement, lab, number, stylus)) for number in range(PLACEMENTS)
     ]
     pose = fit_camera(placements, lens)
     if np.degrees(pose.residual_px / lens.focal_px[0]) > MOST_RESIDUAL_DEG:
@@ -85,7 +85,7 @@ def _screen(lab: Lab, stylus: Stylus, camera: CameraPose) -> Screen:
         for name, at in CORNERS.items()
     ]
     touches = np.array([touch(lab, cue, stylus).point_mm for cue in cues])
-    screen = judged(lambda: fit_screen(touches))
+    screen = as_mistake(lambda: fit_screen(touches))
     _check("screen", screen.residual_mm, "These corners make no rectangle")
     across, down = camera.from_tracker().rotation.apply([screen.across_mm, screen.down_mm])
     if across[0] > 0 or down[1] < 0:
@@ -111,7 +111,7 @@ def _delay(lab: Lab, lens: Lens, camera: CameraPose) -> Delay:
         lab.on_arrival = None
     across_px = lens.project(camera.from_tracker().apply(wave.positions_mm))[:, 0]
     flow = sideways_flow(thumbnails)
-    return judged(lambda: fit_delay(np.array(times_s), flow, wave.times_s, across_px))
+    return as_mistake(lambda: fit_delay(np.array(times_s), flow, wave.times_s, across_px))
 
 
 def _check(what: str, residual_mm: float, cause: str) -> None:

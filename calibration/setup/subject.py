@@ -5,12 +5,12 @@ import logging
 import numpy as np
 
 from calibration.cues import Cue
-from calibration.geometry.head import Hat, Head, Landmarks, fit_hat
+from calibration.geometry.head import FacePoints, Hat, Head, fit_hat
 from calibration.geometry.pivot import Stylus
 from calibration.geometry.rigid import rms, vector
 from calibration.lab import Lab
 from calibration.settings import HAT
-from calibration.setup.touch import LEAST_SAMPLES, Mistake, judged, touch, until_right
+from calibration.setup.touch import LEAST_SAMPLES, Mistake, as_mistake, retried, touch
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +29,14 @@ def measure_head(lab: Lab, stylus: Stylus) -> Head:
     def attempt() -> Head:
         hat = _hat(lab)
         touches = {place: touch(lab, _cue(place), stylus, hat) for place in PLACES}
-        landmarks = Landmarks(**{place: vector(found.point_mm) for place, found in touches.items()})
-        judged(landmarks.check)
+        landmarks = FacePoints(
+            **{place: vector(found.point_mm) for place, found in touches.items()}
+        )
+        as_mistake(landmarks.check)
         error_mm = rms([found.error_mm for found in touches.values()])
         return Head(hat=hat, landmarks=landmarks, touch_error_mm=error_mm)
 
-    head = until_right(lab, attempt)
+    head = retried(lab, attempt)
     log.info("Subject measured, each point to %.1f mm.", head.touch_error_mm)
     return head
 
@@ -67,4 +69,4 @@ def _hat(lab: Lab) -> Hat:
     moments = [found[:2] for found in readings if found and not (found.error or found.jumping)]
     if len(moments) < LEAST_SAMPLES:
         raise Mistake("The hat gave too few good samples; sit nearer to the transmitter.")
-    return judged(lambda: fit_hat(moments))
+    return as_mistake(lambda: fit_hat(moments))

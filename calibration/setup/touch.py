@@ -36,7 +36,7 @@ class Trace(NamedTuple):
     rotations: Rotation
 
 
-def until_right(lab: Lab, step: Callable[[], T]) -> T:
+def retried(lab: Lab, step: Callable[[], T]) -> T:
     while True:
         try:
             return step()
@@ -44,8 +44,8 @@ def until_right(lab: Lab, step: Callable[[], T]) -> T:
             lab.confirm(Cue("confirm", f"{mistake} Press the button to try again."))
 
 
-def judged(fit: Callable[[], T]) -> T:
-    """What a fit refuses is a mistake, unlike a device's failure."""
+def as_mistake(fit: Callable[[], T]) -> T:
+    """Runs a fit, and turns its refusal of the data into a Mistake, which is tried again."""
     try:
         return fit()
     except GazelineError as error:
@@ -79,7 +79,7 @@ def touch(lab: Lab, cue: Cue, stylus: Stylus, hat: Hat | None = None) -> Touch:
             raise Mistake("The tip moved. Hold it still for a second after pressing.")
         return Touch(tips.mean(0), rms(tips - tips.mean(0)) / np.sqrt(len(tips) - 1))
 
-    return until_right(lab, attempt)
+    return retried(lab, attempt)
 
 
 def _on_head(lab: Lab, hat: Hat, times_s: Array, tips_mm: Array) -> Array:
@@ -88,7 +88,7 @@ def _on_head(lab: Lab, hat: Hat, times_s: Array, tips_mm: Array) -> Array:
         found = lab.history.at(HAT, time_s, lab.settings.validity.max_gap_s)
         if found and not (found.error or found.jumping):
             points.append(
-                hat.locate(found.positions_mm, found.rotations).motion.inverse().apply(tip)
+                hat.locate(found.positions_mm, found.rotations).transform.inverse().apply(tip)
             )
     if len(points) < LEAST_SAMPLES:
         raise Mistake("The hat gave too few good samples; sit nearer to the transmitter.")

@@ -6,7 +6,7 @@ import numpy as np
 from virtual_study import exact
 
 from calibration.eyes.faces import Case
-from calibration.eyes.samples import Sample
+from calibration.eyes.samples import LabelledImage
 from calibration.simulator.space import turns
 from models.eyes.face import PARTS, Face
 from models.eyes.geometry import direction_of
@@ -53,6 +53,6 @@ def made_cases(subjects="abc", count=60, rig=None, seed=0):
             eye_mm = chance.uniform([-60, -40, 550], [60, 40, 700])
             face = face_at(gaze, chance.normal([yaw, 0, 0], 4), eye_mm)
             where = (Path(f"{subject}{index}.jpg"), "", subject, pose, str(index % 2), "")
-            sample = Sample(*where, gaze, "tracker", "angles", rig and eye_mm[2], rig)
+            sample = LabelledImage(*where, gaze, "tracker", "angles", rig and eye_mm[2], rig)
             cases.append(Case(sample, strip_of(gaze, chance), face))
     return cases

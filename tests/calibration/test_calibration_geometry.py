@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from calibration.geometry.angles import roll_deg
 from calibration.geometry.delay import fit_delay
-from calibration.geometry.head import Landmarks, fit_hat
+from calibration.geometry.head import FacePoints, fit_hat
 from calibration.geometry.lens import board_points, fit_lens
 from calibration.geometry.pivot import fit_tip
 from calibration.geometry.screen import fit_screen, rectangle
@@ -24,7 +24,7 @@ GLUED = Rotation.from_matrix([axes for _, axes in room.HAT.values()])
 FACE = {name: point.tolist() for name, point in room.FACE.items()}
 
 
-def motion(seed):
+def random_transform(seed):
     chance = np.random.default_rng(seed)
     return Rotation.from_quat(chance.normal(size=4)), chance.uniform(-500, 500, 3)
 
@@ -38,37 +38,39 @@ def test_signs_of_yaw_pitch_and_roll():
 
 @given(seeds)
 def test_the_eye_and_normal_follow_any_turn_nod_and_roll(seed):
-    turn, shift = motion(seed)
+    turn, shift = random_transform(seed)
     pose = fit_hat([(RECEIVERS, GLUED)]).locate(turn.apply(RECEIVERS) + shift, turn * GLUED)
-    face = Landmarks(**FACE).face(EyeSettings()).moved(pose.motion)
+    face = FacePoints(**FACE).face(EyeSettings()).moved(pose.transform)
     assert face.eye_mm == pytest.approx(turn.apply(room.EYE) + shift, abs=1e-6)
     assert face.normal == pytest.approx(turn.apply([0, 0, -1]), abs=1e-6)
-    assert pose.is_sound(Validity())
+    assert pose.is_rigid(Validity())
 
 
-def test_a_mirrored_hat_or_a_moved_receiver_is_not_sound():
+def test_a_mirrored_hat_or_a_moved_receiver_fails_the_rigid_fit():
     hat, moved = fit_hat([(RECEIVERS, GLUED)]), RECEIVERS * [[1], [1], [1.2]]
-    assert not hat.locate(-RECEIVERS, GLUED).is_sound(Validity())
-    assert not hat.locate(moved, GLUED).is_sound(Validity())
+    assert not hat.locate(-RECEIVERS, GLUED).is_rigid(Validity())
+    assert not hat.locate(moved, GLUED).is_rigid(Validity())
 
 
 def test_the_noise_gain_predicts_the_scatter_of_the_eye():
     hat, chance = fit_hat([(RECEIVERS, GLUED)]), np.random.default_rng(0)
     poses = [hat.locate(chance.normal(RECEIVERS, 0.8), GLUED) for _ in range(300)]
-    scatter = np.linalg.norm([pose.motion.apply(room.EYE) - room.EYE for pose in poses]) / 300**0.5
+    scatter = (
+        np.linalg.norm([pose.transform.apply(room.EYE) - room.EYE for pose in poses]) / 300**0.5
+    )
     assert scatter == pytest.approx(0.8 * hat.noise_gain(room.EYE), rel=0.1)
 
 
 @given(seeds)
 def test_pivoting_finds_the_tip(seed):
-    _, tip = motion(seed)
+    _, tip = random_transform(seed)
     swings = Rotation.from_rotvec(np.random.default_rng(seed).normal(0, 0.4, (40, 3)))
     assert fit_tip([9, 8, 7] - swings.apply(tip), swings).tip_mm == pytest.approx(tip)
 
 
 @given(seeds, st.floats(0, 1), st.floats(0, 1))
 def test_a_screen_anywhere(seed, x, y):
-    turn, shift = motion(seed)
+    turn, shift = random_transform(seed)
     screen = fit_screen(turn.apply(rectangle(600, 340)) + shift)
     assert screen.point([x, y]) == pytest.approx(turn.apply([600 * x, 340 * y, 0]) + shift)
 
@@ -90,7 +92,7 @@ def test_measurements_that_cannot_give_an_answer_are_refused():
     with pytest.raises(GazelineError, match="of a line"):
         fit_hat([(np.array([[0.0, 0, 0], [80, 5, 0], [160, 0, 0]]), GLUED)])
     with pytest.raises(GazelineError, match="swapped"):
-        Landmarks(**FACE | {"left_rim": FACE["right_rim"], "right_rim": FACE["left_rim"]}).check()
+        FacePoints(**FACE | {"left_rim": FACE["right_rim"], "right_rim": FACE["left_rim"]}).check()
     with pytest.raises(GazelineError, match="tilt it"):
         flat = board_points(Board())[:, :2]
         fit_lens([flat * (1 + n / 10) + 20 * n for n in range(6)], (640, 480), Board())

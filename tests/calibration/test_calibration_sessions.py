@@ -253,7 +253,7 @@ def test_without_a_tracker_frames_get_the_cross_and_no_angles(study):
 
 
 @after(plain)
-def test_a_recording_from_before_there_were_any_without_a_tracker_has_one(study, tmp_path):
+def test_a_header_with_no_tracker_key_means_a_tracked_recording(study, tmp_path):
     folder = shutil.copytree(study.folder, tmp_path / "old")
     fields = json.loads((folder / "recording.json").read_text())
     del fields["tracker"]

@@ -117,7 +117,7 @@ def test_a_personal_calibration_takes_most_of_a_persons_offset_away(model):
     assert not fitted(typed, model)(face_at((0, 0))).tracker_verified
 
 
-def test_a_rehearsal_leaves_its_mark_on_whatever_is_made_from_it(model):
+def test_a_model_that_learnt_from_the_simulator_says_so(model):
     rehearsed = relabelled(made_cases("a", rig=RIG), lambda *angles: angles, truth="simulator")
     assert "not for real people" in describe_model(fitted(rehearsed, model))[1]
 
@@ -137,7 +137,7 @@ def test_the_file_is_json_and_the_one_it_replaces_is_kept(model, tmp_path):
         EyeModel.load(path)
 
 
-def test_a_fit_says_what_it_lacks():
+def test_a_fit_on_too_little_data_names_the_cause():
     blinking = [case._replace(face=case.face._replace(blink=1)) for case in made_cases("a")]
     with pytest.raises(GazelineError, match=r"read in 0 pictures.*60 blink"):
         fitted(blinking)

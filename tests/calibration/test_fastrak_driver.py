@@ -19,9 +19,9 @@ from calibration.cues import Cue
 from calibration.fastrak import link
 from calibration.fastrak.driver import Fastrak
 from calibration.fastrak.stream import Stream
-from calibration.geometry.head import Head, Landmarks, fit_hat
+from calibration.geometry.head import FacePoints, Head, fit_hat
 from calibration.geometry.rigid import rms
-from calibration.recording.events import Chunk, Cross, Frame, Measured, Started
+from calibration.recording.events import Chunk, Cross, FrameSaved, Measured, Started
 from calibration.recording.labeller import Labeller
 from calibration.report.budget import columns
 from calibration.settings import Board, LabCamera, Settings, TrackerSettings
@@ -88,7 +88,7 @@ def test_a_head_that_turns_nods_and_rolls_is_labelled_within_the_target(plug_in)
     settings, rig = Settings(), exact_rig(VirtualCamera(people, LabCamera(width=16, height=16)))
     glued = Rotation.from_matrix([axes for _, axes in room.HAT.values()])
     hat = fit_hat([(np.array([place for place, _ in room.HAT.values()]), glued)])
-    face = Landmarks(**{name: point.tolist() for name, point in room.FACE.items()})
+    face = FacePoints(**{name: point.tolist() for name, point in room.FACE.items()})
     with closing(Fastrak(TrackerSettings(port=path), patience_s=60)) as tracker:
         started = Started(to_unix_s=0, format=tracker.format, rig=rig, fps=30)
         labeller, labels, start_s = Labeller("s", settings, started), [], time.perf_counter()
@@ -96,7 +96,7 @@ def test_a_head_that_turns_nods_and_rolls_is_labelled_within_the_target(plug_in)
         labeller.feed(Measured(head=Head(hat=hat, landmarks=face, touch_error_mm=0)))
         labeller.feed(Cross(time_s=start_s, pose="free", take=1, trial=0, loop=1, target=1))
         for frame in range(120):
-            labeller.feed(Frame(time_s=start_s + 0.6 + frame / 30, frame=frame, image=""))
+            labeller.feed(FrameSaved(time_s=start_s + 0.6 + frame / 30, frame=frame, image=""))
         for data in tracker.chunks():
             labels += labeller.feed(Chunk(time_s=time.perf_counter(), offset=0, size=0), data)
             if len(labels) == 120:
