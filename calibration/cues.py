@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 
 class Cue(NamedTuple):
-    action: Literal["wait", "confirm", "touch", "pivot", "board", "wave", "pose", "cross"]
+    action: Literal["wait", "confirm", "touch", "pivot", "board", "wave", "hold", "pose", "cross"]
     text: str = ""  # for the operator
     place: str = ""  # what to touch: "screen", "board", or a point of the face
     # A corner or a cross, in fractions of its surface; a board's number; or a pose's yaw.

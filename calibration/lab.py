@@ -7,7 +7,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from queue import Empty, SimpleQueue
 from typing import Self
 
@@ -21,6 +21,7 @@ from calibration.fastrak.history import History
 from calibration.fastrak.stream import Stream
 from calibration.feeds import Arrival, Feed
 from calibration.settings import Settings
+from calibration.simulator.port import Port
 from calibration.simulator.virtual_lab import VirtualLab
 from models.common.drawing import fitted, pixel
 from models.common.errors import GazelineError
@@ -71,10 +72,14 @@ class Lab:
                 self._display = Worker("windows", *arguments, package="calibration.display")
                 stack.callback(self._display.stop)
             if self.stations:
-                port = virtual.port.path if virtual else settings.tracker.port
+                port = settings.tracker.port
+                if virtual:
+                    port = stack.enter_context(closing(Port(virtual.unit))).path
                 tracker = Fastrak(settings.tracker.model_copy(update={"port": port}), self.stations)
+                stack.callback(tracker.close)
                 self.format, self.stream = tracker.format, Stream(tracker.format)
-                stack.callback(Feed(tracker.chunks(), tracker.close, self._arrivals).close)
+                chunks = tracker.chunks()
+                stack.callback(Feed(chunks, chunks.close, self._arrivals).close)
             if not virtual and kind_of(settings.source) not in ("camera", "stream"):
                 raise GazelineError(f"{settings.source} is not a camera, and a live one is needed.")
             camera = virtual.camera if virtual else open_source(settings.source, settings.camera)
@@ -143,7 +148,7 @@ class Lab:
     def health(self) -> list[Line]:
         lines = [Line(f"The {quiet} is silent", False)] if (quiet := self.quiet_device()) else []
         if self.stations:
-            trouble = self.history.trouble(self._now_s - QUIET_S)
+            trouble = self.history.faults(self._now_s - QUIET_S)
             counts = f"{self.stream.samples} samples, {self.stream.lost} lost"
             lines += [Line(f"Tracker: {counts}"), *(Line(text, False) for text in trouble)]
         return lines

@@ -34,6 +34,7 @@ def checked_name(name: str) -> str:
 
 Fractions = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
 Pixels = Annotated[int, Field(ge=320, le=16384)]
+Millimetres = Annotated[float, Field(ge=30, le=10_000)]
 Rgb = Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=3, max_length=3)]
 
 
@@ -97,6 +98,7 @@ class Protocol(Section):
 class DisplaySettings(Section):
     origin: list[int] = Field([0, 0], min_length=2, max_length=2)
     size: Annotated[list[Pixels], Field(min_length=2, max_length=2)] | None = None
+    size_mm: Annotated[list[Millimetres], Field(min_length=2, max_length=2)] | None = None
     operator_origin: list[int] = Field([40, 40], min_length=2, max_length=2)
     cross_size: float = Field(0.04, gt=0, le=0.5)
     colour: Rgb = Field([255, 0, 0])

@@ -84,20 +84,20 @@ def record(
     access = Access(keys, bool(open))
     eyes = _eye_check(Path(eye_model), tracker) if eye_model else None
     stations = (STYLUS, *HAT) if tracker else ()
-    with prepared_lab(settings, stations, window, simulate, fault or (), subject) as lab:
-        if not tracker:
-            rig = None
-        elif lab.virtual and not rig_file:
-            rig = exact_rig(lab.virtual.camera)
-        else:
-            rig = Rig.open(path, simulate).ready(path)
-        try:
-            with suppress(KeyboardInterrupt), closing(eyes) if eyes else nullcontext():
-                record_run(lab, rig, folder, recording, earlier, redo, access, eyes)
-        except (GazelineError, OSError) as error:
-            if runs_in(folder) == runs:
-                raise
-            failure = describe(error).rstrip(".")
+    lab = prepared_lab(settings, stations, window, simulate, fault or (), subject)
+    if not tracker:
+        rig = None
+    elif lab.virtual and not rig_file:
+        rig = exact_rig(lab.virtual.camera)
+    else:
+        rig = Rig.open(path, simulate).ready(path)
+    try:
+        with suppress(KeyboardInterrupt), closing(eyes) if eyes else nullcontext():
+            record_run(lab, rig, folder, recording, earlier, redo, access, eyes)
+    except (GazelineError, OSError) as error:
+        if runs_in(folder) == runs:
+            raise
+        failure = describe(error).rstrip(".")
     if runs_in(folder) == runs:
         raise typer.Abort
     try:

@@ -47,7 +47,7 @@ def camera(
         known.changed(path, "lens", lens)
         print(describe_step(lens))
     else:
-        with prepared_lab(settings, (), window, simulate) as lab, lab:
+        with prepared_lab(settings, (), window, simulate) as lab:
             print(*map(describe_step, measure_rig(lab, known, path, ["lens"])))
     log.info("Saved in %s. `gazeline-calibrate rig` goes on from here.", path)
 
@@ -77,7 +77,7 @@ def rig(
         if step not in steps:
             print(describe_step(getattr(known, step)), flush=True)
     if steps:
-        with prepared_lab(settings, (STYLUS,), window, simulate) as lab, lab:
+        with prepared_lab(settings, (STYLUS,), window, simulate) as lab:
             for result in measure_rig(lab, known, path, steps):
                 print(describe_step(result), flush=True)
     log.info("The rig in %s is complete.", path)

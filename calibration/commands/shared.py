@@ -2,8 +2,7 @@
 
 import logging
 import signal
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,7 +34,7 @@ Faults = Annotated[
     typer.Option(
         "--fault",
         metavar="KIND[@SECONDS]",
-        help="Simulate bytes, gap, flip, error, receiver, hat, silence or unplug. Repeatable.",
+        help="Simulate one, such as gap, hat, blink, metal or camera. Repeatable.",
     ),
 ]
 
@@ -51,7 +50,6 @@ def stop_on_signals() -> None:
             signal.signal(number, signal.default_int_handler)
 
 
-@contextmanager
 def prepared_lab(
     settings: "Settings",
     stations: tuple[int, ...],
@@ -59,7 +57,7 @@ def prepared_lab(
     simulate: bool,
     faults: Sequence[str] = (),
     subject: str = "",
-) -> Iterator["Lab"]:
+) -> "Lab":
     """A lab whose devices are still to be opened, with the simulator behind it if wanted.
 
     A `subject` is to be shown the crosses.
@@ -79,10 +77,5 @@ def prepared_lab(
         log.info("No windows, as %s.", cause)
     stop_on_signals()
     cv2.setNumThreads(1)  # its pool would compete with the threads that stamp arrivals
-    with ExitStack() as stack:
-        virtual = (
-            stack.enter_context(closing(VirtualLab(settings, faults, subject)))
-            if simulate
-            else None
-        )
-        yield Lab(settings, stations, not cause, virtual, bool(subject))
+    virtual = VirtualLab(settings, faults, subject) if simulate else None
+    return Lab(settings, stations, not cause, virtual, bool(subject))

@@ -15,6 +15,7 @@ from calibration.commands.shared import Config, Faults, SerialPort, Simulate, st
 from models.common.errors import GazelineError
 
 if TYPE_CHECKING:
+    from calibration.fastrak.continuity import Continuity
     from calibration.fastrak.records import Record
     from calibration.simulator.port import Port
 
@@ -55,8 +56,8 @@ def monitor(
             history.add(samples := stream.feed(data, now_s))
             is_over = duration is not None and now_s - start_s >= duration
             if not live:
-                for time_s, record, flip in samples:
-                    _print(record, flip.flipped, time_s=round(time_s - start_s, 5))
+                for time_s, record, continuity in samples:
+                    _print(record, continuity, time_s=round(time_s - start_s, 5))
             elif now_s - drawn_s > 0.1 or is_over:
                 drawn_s = now_s
                 live.update(station_table(tracker.format.items, history, stream), refresh=True)
@@ -77,7 +78,7 @@ def decode(
     binary: Annotated[bool, typer.Option("--binary", help="The records are not ASCII.")] = False,
 ) -> None:
     """Print a capture as a JSON line per record. The defaults are the factory's settings."""
-    from calibration.fastrak.flips import FlipWatch
+    from calibration.fastrak.continuity import ContinuityCheck
     from calibration.fastrak.parser import Parser
     from calibration.fastrak.records import STATIONS, Layout
 
@@ -87,12 +88,12 @@ def decode(
             raise GazelineError(f"--items takes numbers such as 2,11,1 or 3:2,4,1, not {text!r}.")
         layout = Layout([int(item) for item in match[2].split(",")], binary, units)
         layouts |= dict.fromkeys([int(match[1])] if match[1] else STATIONS, layout)
-    parser, flips, count = Parser(layouts), FlipWatch(), 0
+    parser, continuity, count = Parser(layouts), ContinuityCheck(), 0
     with file.open("rb") as capture:
         while True:
             data = capture.read(READ_BYTES)
             for record, _ in parser.feed(data, last=not data):
-                _print(record, flips.update(record).flipped)
+                _print(record, continuity.update(record))
                 count += 1
             if not data:
                 break
@@ -125,14 +126,15 @@ def _virtual_port(
     receivers: int = 4, baud: int = 115200, noise_mm: float = 0.8, texts: list[str] | None = None
 ) -> "Port":
     from calibration.settings import Board
-    from calibration.simulator import faults, people, port, unit
+    from calibration.simulator import conditions, faults, people, port, unit
 
     planned = faults.Faults(texts or ())
     planned.start(time.perf_counter())
-    wearers = people.People(Board(), planned, restless=True)
-    return port.Port(unit.Unit(wearers, planned, receivers, noise_mm), baud)
+    wearers = people.People(Board(), planned, True, conditions.Conditions(noise_mm=noise_mm))
+    return port.Port(unit.Unit(wearers, receivers, baud))
 
 
-def _print(record: "Record", flipped: bool, **more: float) -> None:
-    sys.stdout.write(json.dumps(more | record._asdict() | {"flipped": flipped}) + "\n")
+def _print(record: "Record", continuity: "Continuity", **more: float) -> None:
+    flags = {"flipped": continuity.flipped, "erratic": continuity.erratic}
+    sys.stdout.write(json.dumps(more | record._asdict() | flags) + "\n")
     sys.stdout.flush()

@@ -6,7 +6,7 @@ from rich import box
 from rich.table import Column, Table
 from scipy.spatial.transform import Rotation
 
-from calibration.fastrak.history import History, complaint
+from calibration.fastrak.history import History, fault_of
 from calibration.fastrak.stream import Stream
 
 HEADINGS = ("Station", "x mm", "y mm", "z mm", "Azim.", "Elev.", "Roll", "Hz")
@@ -25,6 +25,6 @@ def station_table(stations: Iterable[int], history: History, stream: Stream) -> 
         rotation = Rotation.from_quat(record.quaternion_wxyz, scalar_first=True)
         numbers = (*(record.position_mm or ()), *rotation.as_euler("ZYX", degrees=True))
         rate = f"{(len(recent) - 1) / span_s:.0f}" if span_s else ""
-        state = complaint(recent[-1]) or ("button" if record.button else "good")
+        state = fault_of(recent[-1]) or ("button" if record.button else "good")
         table.add_row(str(station), *(f"{x:.1f}" for x in numbers), rate, state)
     return table

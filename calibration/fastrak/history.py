@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from calibration.fastrak.records import meaning_of
+from calibration.fastrak.records import describe_error
 from calibration.fastrak.stream import Sample
 from calibration.geometry.rigid import Array
 
@@ -27,10 +27,13 @@ class Readings(NamedTuple):
     jumping: bool
 
 
-def complaint(sample: Sample) -> str:
+def fault_of(sample: Sample) -> str:
+    """In words, or empty."""
     if error := sample.record.error:
-        return f"error {error}, {meaning_of(error)}"
-    return "hemisphere flip" if sample.flip.flipped else ""
+        return describe_error(error)
+    if sample.continuity.erratic:
+        return "random data"
+    return "hemisphere flip" if sample.continuity.flipped else ""
 
 
 class History:
@@ -53,13 +56,13 @@ class History:
     def between(self, station: int, start_s: float, end_s: float) -> list[Sample]:
         return [sample for sample in self._samples[station] if start_s <= sample.time_s < end_s]
 
-    def trouble(self, since_s: float) -> list[str]:
-        """What each station has complained of since then, in words."""
+    def faults(self, since_s: float) -> list[str]:
+        """Each station's since then, in words."""
         found = {
-            f"Station {station}: {complaint(sample)}"
+            f"Station {station}: {fault_of(sample)}"
             for station, samples in self._samples.items()
             for sample in takewhile(lambda sample: sample.time_s > since_s, reversed(samples))
-            if complaint(sample)
+            if fault_of(sample)
         }
         return sorted(found)
 
@@ -84,7 +87,7 @@ class History:
         return Readings(
             positions[::2] + share * (positions[1::2] - positions[::2]),
             Rotation.from_quat(start + share * (end - start), scalar_first=True),
-            any(sample.record.error for sample in around),
-            any(sample.flip.flipped for sample in around),
-            any(sample.flip.jumping for sample in around),
+            any(sample.is_faulty for sample in around),
+            any(sample.continuity.flipped for sample in around),
+            any(sample.continuity.jumping for sample in around),
         )

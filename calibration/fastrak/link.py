@@ -17,6 +17,18 @@ RESUME = "\x11"
 STATUS = re.compile(rb"2[1-4 ]S([0-9A-F]{3})([ \d]{3})[ -~]{6}([ -~]{6})[ -~]*\r\n")
 STATUS_BYTES = 55
 REFUSAL = re.compile(rb"\*ERROR\*(.*?)\*ERROR\*\s*EC\s*(-?\s*\d+)\D", re.DOTALL)
+REFUSAL_CODES = {
+    -1: "a field is missing",
+    -2: "a field is not a number",
+    -3: "a value is out of range",
+    -4: "that frequency is not available",
+    -5: "its buffer is full",
+    -99: "unknown command",
+}
+
+
+class Refusal(GazelineError):
+    """The unit's own answer to a command that it does not accept."""
 
 
 class UnitStatus(NamedTuple):
@@ -43,36 +55,75 @@ class Link:
         except serial.SerialException as error:
             raise GazelineError(f"Cannot open {port}: {_why_not(error.errno)}") from error
 
-    def find_baud(self, only: int | None, patience_s: float) -> int:
-        """Also brings a unit that is streaming, suspended or half way through a command to rest."""
+    @property
+    def baud(self) -> int:
+        return self._serial.baudrate
+
+    def connect(self, only: int | None, patience_s: float) -> UnitStatus:
+        """Find the unit's baud rate, or try `only` that one, and return its status as it was.
+
+        A unit that is streaming, suspended or half way through a command is brought to rest.
+        """
         deadline_s = time.monotonic() + patience_s
         while time.monotonic() < deadline_s:
             for baud in (only,) if only else BAUD_RATES:
                 self._serial.baudrate = baud
-                self.send(f"\r{RESUME}c")
-                self.drain()
-                self.send("S")
-                if self._await(STATUS, PROBE_S + STATUS_BYTES * BITS_PER_BYTE / baud):
-                    return baud
+                self.send(f"\r{RESUME}S")
+                self.send("c")
+                data = self._await(STATUS, self._probe_s())
+                if data and not STATUS.search(data):  # a stream may have hidden the reply
+                    self.drain()
+                    self.write("S")
+                    data = self._await(STATUS, self._probe_s())
+                if found := STATUS.search(data):
+                    self.drain()
+                    return _status(found)
         raise GazelineError(
             f"No FASTRAK answers on {self.port} at {only or 'any'} baud. Check its power and "
             "the null-modem cable; after USB was plugged in, unplug it and restart the unit."
         )
 
+    def switch_baud(self, baud: int) -> None:
+        """Change both ends of the line. If the unit does not follow, our end goes back."""
+        before = self.baud
+        self.send(f"o{baud // 100},N,8,0\r")
+        answer = self._await(REFUSAL, self._probe_s())  # which also lets the last byte leave
+        _raise_refusal(answer)
+        self._serial.baudrate = baud
+        try:
+            self.send("\r")  # the change can reach the unit as a stray byte
+            self.drain()
+            self.status()
+        except GazelineError as error:
+            self._serial.baudrate = before
+            raise GazelineError(f"The FASTRAK did not switch to {baud} baud.") from error
+
     def send(self, command: str) -> None:
-        self._serial.write(command.encode())
+        """Nothing is read: a refusal is raised by the next `ask` or `status`."""
+        self.write(command)
         time.sleep(PAUSE_S)
+
+    def write(self, command: str) -> None:
+        self._serial.write(command.encode())
 
     def ask(self, query: str) -> str:
         """What follows the reply's header."""
-        pattern = re.compile(rb"2[1-4 ]%s([ -~]*)\r\n" % query[0].encode())
-        return self._reply(f"{query}\r", pattern)[1].decode()
+        reply = re.compile(rb"2[1-4 ]%s([ -~]*)\r\n" % query[0].encode())
+        self.write(f"{query}\r")
+        data = self._await(re.compile(reply.pattern + b"|" + REFUSAL.pattern), self._probe_s())
+        if not reply.search(data):  # the unit answers in order, so its status ends the wait
+            data = self._through_status(data)
+        _raise_refusal(data)
+        if not (match := reply.search(data)):
+            raise Refusal(f"The FASTRAK on {self.port} did not answer {query!r}.")
+        return match[1].decode()
 
     def status(self) -> UnitStatus:
-        flags, error, firmware = (field.decode() for field in self._reply("S", STATUS).groups())
-        bits, number = int(flags, 16), int(error.replace(" ", "") or 0)
-        letter = chr(number) if number else None
-        return UnitStatus(bool(bits & 1), bool(bits & 2), bool(bits & 8), letter, firmware.strip())
+        data = self._through_status(b"")
+        _raise_refusal(data)
+        match = STATUS.search(data)
+        assert match
+        return _status(match)
 
     def read(self) -> bytes:
         """Whatever has come, as soon as anything has; nothing after a short wait."""
@@ -87,23 +138,41 @@ class Link:
     def close(self) -> None:
         self._serial.close()
 
-    def _reply(self, command: str, pattern: re.Pattern[bytes]) -> re.Match[bytes]:
-        self._serial.write(command.encode())
-        match = self._await(pattern, REPLY_S)
-        if not match:
-            raise GazelineError(f"The FASTRAK on {self.port} did not answer {command.strip()!r}.")
-        if refusal := REFUSAL.search(match.string):
-            refused, code = (field.decode("latin-1").strip() for field in refusal.groups())
-            raise GazelineError(f"The FASTRAK refused the command {refused!r} with code {code}.")
-        return match
+    def _probe_s(self) -> float:
+        return PROBE_S + STATUS_BYTES * BITS_PER_BYTE / self.baud
 
-    def _await(self, pattern: re.Pattern[bytes], wait_s: float) -> re.Match[bytes] | None:
+    def _through_status(self, data: bytes) -> bytes:
+        self.write("S")
+        data += self._await(STATUS, REPLY_S)
+        if not STATUS.search(data):
+            raise GazelineError(f"The FASTRAK on {self.port} has stopped answering.")
+        return data
+
+    def _await(self, pattern: re.Pattern[bytes], wait_s: float) -> bytes:
+        """All that comes until the pattern is among it, or the time is up."""
         data, deadline_s = b"", time.monotonic() + wait_s
         while True:
             late = time.monotonic() > deadline_s
             data += self.read()
-            if (match := pattern.search(data)) or late:
-                return match
+            if pattern.search(data) or late:
+                return data
+
+
+def _status(match: re.Match[bytes]) -> UnitStatus:
+    flags, error, firmware = (field.decode() for field in match.groups())
+    bits, number = int(flags, 16), int(error.replace(" ", "") or 0)
+    letter = chr(number) if number else None
+    return UnitStatus(bool(bits & 1), bool(bits & 2), bool(bits & 8), letter, firmware.strip())
+
+
+def _raise_refusal(data: bytes) -> None:
+    refused = []
+    for command, code in REFUSAL.findall(data):
+        number = int(code.replace(b" ", b""))
+        meaning = REFUSAL_CODES.get(number, "not a documented code")
+        refused.append(f"{command.decode('latin-1').strip()!r} with error {number} ({meaning})")
+    if refused:
+        raise Refusal(f"The FASTRAK refused {' and '.join(refused)}.")
 
 
 def _why_not(number: int | None) -> str:

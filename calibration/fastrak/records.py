@@ -35,6 +35,7 @@ FAULTS = {
     "v": "no video sync",
     "xy": "outside the envelope",
 }
+HARDWARE_ERRORS = "ABCDEFGHIJKLTUVWXYZabcdefgt"  # no change of a receiver's place ends these
 
 
 class Record(NamedTuple):
@@ -47,8 +48,9 @@ class Record(NamedTuple):
     error: str | None  # the unit's error letter
 
 
-def meaning_of(error: str) -> str:
-    return next((words for letters, words in FAULTS.items() if error in letters), "unknown")
+def describe_error(letter: str) -> str:
+    meaning = next((words for letters, words in FAULTS.items() if letter in letters), "unknown")
+    return f"error {letter} ({meaning})"
 
 
 class Layout:

@@ -8,7 +8,7 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from calibration.fastrak.flips import Flip, FlipWatch
+from calibration.fastrak.continuity import Continuity, ContinuityCheck
 from calibration.fastrak.parser import Parsed, Parser
 from calibration.fastrak.records import Layout, Record
 from models.common.stored import Stored
@@ -35,7 +35,11 @@ class Format(Stored):
 class Sample(NamedTuple):
     time_s: float
     record: Record
-    flip: Flip
+    continuity: Continuity
+
+    @property
+    def is_faulty(self) -> bool:
+        return bool(self.record.error) or self.continuity.erratic
 
 
 class _Held(NamedTuple):
@@ -54,7 +58,7 @@ class Stream:
             station: LATENCY_S + layout.size * BITS_PER_BYTE / format.baud
             for station, layout in layouts.items()
         }
-        self._parser, self._flips = Parser(layouts), FlipWatch()
+        self._parser, self._continuity = Parser(layouts), ContinuityCheck()
         self._held: deque[_Held] = deque()
         self._newest: _Held | None = None
         self._placed: tuple[int, float] | None = None
@@ -84,7 +88,7 @@ class Stream:
                 self.lost += 1
             else:
                 record = held.found.record
-                samples.append(Sample(time_s, record, self._flips.update(record)))
+                samples.append(Sample(time_s, record, self._continuity.update(record)))
         self.samples += len(samples)
         return samples
 

@@ -55,7 +55,7 @@ def as_mistake(fit: Callable[[], T]) -> T:
 def trace(lab: Lab, seconds: float) -> Trace:
     """The stylus's sound samples over the next moments."""
     samples = lab.history.between(STYLUS, *lab.watch(seconds))
-    sound = [sample for sample in samples if not (sample.record.error or sample.flip.jumping)]
+    sound = [sample for sample in samples if not (sample.is_faulty or sample.continuity.jumping)]
     if len(sound) < LEAST_SAMPLES:
         raise Mistake("The stylus gave too few good samples; keep it near the transmitter.")
     return Trace(

@@ -19,6 +19,7 @@ from realtime.types import Frame
 
 BUFFERS = 4  # as a camera's driver has; a reader that is further behind loses frames
 SKIN, DARK, LIPS = (150, 180, 225), (50, 40, 35), (90, 90, 170)
+DRAWING_S = 0.03
 TEXELS = 64  # to a square of the chessboard
 
 
@@ -27,6 +28,7 @@ class VirtualCamera:
 
     def __init__(self, people: People, settings: CameraSettings, subject: str = "") -> None:
         self._people, self._fps = people, settings.fps
+        self.conditions, self._axes = people.conditions, people.conditions.camera_axes
         self._portrait = Portrait(zlib.crc32(subject.encode()))
         self.size = (settings.width, settings.height)
         self.focal_px, self.centre_px = room.FOCAL * settings.width, room.CENTRE * self.size
@@ -37,13 +39,14 @@ class VirtualCamera:
         self._board: tuple[int, Image] | None = None
 
     def __iter__(self) -> Iterator[Frame]:
-        start_s = time.perf_counter()
+        """The people can be seen at any past time, so a frame is drawn just before it is due."""
+        start_s = time.perf_counter() - self.conditions.delay_s + DRAWING_S
         for index in itertools.count():
             exposed_s = start_s + index / self._fps
-            due_s = exposed_s + room.CAMERA_DELAY_S
+            due_s = exposed_s + self.conditions.delay_s
             if time.perf_counter() > due_s + BUFFERS / self._fps:
                 continue
-            time.sleep(max(exposed_s - time.perf_counter(), 0))
+            time.sleep(max(max(exposed_s, due_s - DRAWING_S) - time.perf_counter(), 0))
             image = self.grainy(self.picture(exposed_s), index)
             self.truths.append(self._people.truth(exposed_s))
             time.sleep(max(due_s - time.perf_counter(), 0))
@@ -56,13 +59,13 @@ class VirtualCamera:
         return np.asarray(cv2.add(image, self._grain[frame % 8 :][: len(image)], image), np.uint8)
 
     def picture(self, time_s: float) -> Image:
-        _, cue, placement = self._people.doing(time_s)
+        _, cue, placement, _ = self._people.doing(time_s)
         if "board" in (cue.action, cue.place):
             if not self._board or self._board[0] != placement:
                 self._board = placement, self._draw_board(placement)
             return self._board[1].copy()
         image = self._wall.copy()
-        if cue.action == "wave":
+        if cue.action in ("wave", "hold"):
             hand = self._people.receiver(1, time_s)[0]
             for radius, colour in ((45, SKIN), (25, LIPS), (10, DARK)):
                 self._ball(image, hand, radius, colour)
@@ -72,21 +75,24 @@ class VirtualCamera:
 
     def project(self, places: Matrix) -> Matrix:
         """The pixels of points in the room."""
-        seen = (places - room.CAMERA) @ room.CAMERA_AXES
+        seen = (places - room.CAMERA) @ self._axes
         rays = seen[..., :2] / seen[..., 2:]
         bend = 1 + room.BARREL * (rays**2).sum(-1, keepdims=True)
         return np.asarray(self.centre_px + self.focal_px * rays * bend)
 
     def _ball(self, image: Image, place: Matrix, radius_mm: float, colour: tuple[int, ...]) -> None:
         x, y = FINE * self.project(place)
-        depth_mm = (place - room.CAMERA) @ room.CAMERA_AXES[:, 2]
+        depth_mm = (place - room.CAMERA) @ self._axes[:, 2]
         radius = round(FINE * self.focal_px * radius_mm / depth_mm)
         cv2.circle(image, (round(x), round(y)), radius, colour, -1, cv2.LINE_AA, 4)
 
     def _draw_subject(self, image: Image, time_s: float) -> None:
         neck, axes = self._people.head(time_s)
         target = (self._people.target(time_s) - neck) @ axes
-        self._portrait.draw(image, lambda points: self.project(neck + points @ axes.T), target)
+        is_blinking = self._people.faults.active("blink", time_s)
+        self._portrait.draw(
+            image, lambda points: self.project(neck + points @ axes.T), target, is_blinking
+        )
         for station in room.HAT:
             if (receiver := self._people.receiver(station, time_s)[0])[2] < neck[2]:
                 self._ball(image, receiver, 9, DARK)
@@ -109,7 +115,7 @@ class VirtualCamera:
         centre, axes = room.board_pose(placement, board.square_mm * (board.columns - 1))
         steps = axes[:, :2] * board.square_mm / TEXELS
         first = centre - room.CAMERA - steps @ ((np.array(texture.shape[::-1]) - 1) / 2)
-        to_rays = room.CAMERA_AXES.T @ np.column_stack([steps, first])
+        to_rays = self._axes.T @ np.column_stack([steps, first])
         texels = cv2.perspectiveTransform(self._rays, np.linalg.inv(to_rays))
         grey = cv2.remap(soft, texels[..., 0], texels[..., 1], cv2.INTER_LINEAR, borderValue=[140])
         return np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), np.uint8)

@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
+from calibration.simulator.conditions import Conditions
 from models.common.errors import GazelineError
 
 LASTS_S = {
@@ -10,12 +13,24 @@ LASTS_S = {
     "gap": 0.3,  # no record arrives
     "flip": 0.5,  # station 3 is mirrored
     "error": 0.5,  # station 2 reports a weak signal
+    "blink": 0.25,  # the subject's eyes close
+    "random": 1.0,  # station 3 gives random data
+    "latch": 0.05,  # the unit has an error, whose letter stays until it is cleared
     "receiver": math.inf,  # station 4 moves on the hat
     "hat": math.inf,  # the whole hat moves on the head
     "silence": math.inf,  # the serial cable is pulled
     "unplug": math.inf,  # the serial adapter is pulled
 }
 USUAL_START_S = 3.0
+# These are there from the start: as changes to the lab's conditions, or to the unit.
+IN_THE_LAB: dict[str, dict[str, Any]] = {
+    "metal": {"metal_mm": 20.0},
+    "late": {"delay_s": 0.5},
+    "camera": {"camera_turned_deg": (1.5, 0.0, 0.0)},
+    "screen": {"screen_moved_mm": (15.0, 0.0, 0.0)},
+}
+IN_THE_UNIT = ("saved", "selftest", "refusal")
+KINDS = (*LASTS_S, *IN_THE_LAB, *IN_THE_UNIT)
 
 
 class Faults:
@@ -29,6 +44,14 @@ class Faults:
         """Only the first call counts."""
         self._zero_s = min(self._zero_s, time_s)
 
+    def has(self, kind: str) -> bool:
+        return any(name == kind for name, _ in self._planned)
+
+    def applied_to(self, conditions: Conditions) -> Conditions:
+        for kind, _ in self._planned:
+            conditions = replace(conditions, **IN_THE_LAB.get(kind, {}))
+        return conditions
+
     def active(self, kind: str, time_s: float) -> bool:
         since_s = time_s - self._zero_s
         return any(name == kind and 0 <= since_s - at < LASTS_S[kind] for name, at in self._planned)
@@ -36,8 +59,8 @@ class Faults:
 
 def _parsed(text: str) -> tuple[str, float]:
     kind, _, seconds = text.partition("@")
-    if kind not in LASTS_S or not (seconds or "0").replace(".", "", 1).isdecimal():
+    if kind not in KINDS or not (seconds or "0").replace(".", "", 1).isdecimal():
         raise GazelineError(
-            f"{text!r} is not a fault. Give one of {', '.join(LASTS_S)}, as in flip or flip@2.5."
+            f"{text!r} is not a fault. Give one of {', '.join(KINDS)}, as in flip or flip@2.5."
         )
     return kind, float(seconds or USUAL_START_S)

@@ -9,6 +9,7 @@ import numpy as np
 from calibration.cues import Cue
 from calibration.settings import Board
 from calibration.simulator import room
+from calibration.simulator.conditions import Conditions
 from calibration.simulator.faults import Faults
 from calibration.simulator.space import Matrix, turn, turns
 
@@ -24,6 +25,13 @@ class Truth(NamedTuple):
     eye_x_mm: float
     eye_y_mm: float
     eye_z_mm: float
+
+
+class Doing(NamedTuple):
+    since_s: float
+    cue: Cue
+    placement: int  # of the chessboard
+    miss_mm: Matrix  # of a touch
 
 
 class _Glide:
@@ -43,24 +51,39 @@ class _Glide:
 
 
 class People:
-    def __init__(self, board: Board, faults: Faults, restless: bool = False) -> None:
-        self.board, self._faults = board, faults
-        self._cues = [(-math.inf, Cue("wait"), 0)]  # with the chessboard's placement
+    def __init__(
+        self,
+        board: Board,
+        faults: Faults,
+        restless: bool = False,
+        conditions: Conditions | None = None,
+    ) -> None:
+        self.board, self.faults = board, faults
+        self.conditions = faults.applied_to(conditions or Conditions())
+        self._aim = self.conditions.chance(3)
+        self._doings = [Doing(-math.inf, Cue("wait"), 0, np.zeros(3))]
+        self._wave_s = (math.inf, math.inf)  # from when until when
         self._pose = _Glide(np.array([0.0, restless]), TURN_S)  # yaw, and freedom from 0 to 1
         self._target = _Glide(room.CAMERA, SACCADE_S)
 
     def act(self, cue: Cue, time_s: float) -> None:
-        placement = int(cue.values[0]) if cue.action == "board" else self._cues[-1][2]
-        self._cues.append((time_s, cue, placement))
-        if cue.action == "pose":
+        placement = self._doings[-1].placement
+        if cue.action == "board":
+            placement = int(cue.values[0]) if cue.values else room.AT_THE_FACE
+        miss_mm = self._aim.normal(0, self.conditions.touch_mm, 3)
+        self._doings.append(Doing(time_s, cue, placement, miss_mm))
+        if cue.action == "wave":
+            self._wave_s = (time_s + PRESS_AFTER_S + REACTION_S, math.inf)
+        elif cue.action == "hold":
+            self._wave_s = (self._wave_s[0], time_s + REACTION_S)
+        elif cue.action == "pose":
             self._pose.aim(time_s, np.array([cue.values[0], 0] if cue.values else [0.0, 1]))
         elif cue.action == "cross":
-            self._faults.start(time_s)
-            self._target.aim(time_s + REACTION_S, room.on_screen(cue.values))
+            self.faults.start(time_s)
+            self._target.aim(time_s + REACTION_S, self.conditions.on_screen(cue.values))
 
-    def doing(self, time_s: float) -> tuple[float, Cue, int]:
-        """Since when, what, and where the chessboard is."""
-        return self._cues[bisect_right(self._cues, time_s, key=lambda entry: entry[0]) - 1]
+    def doing(self, time_s: float) -> Doing:
+        return self._doings[bisect_right(self._doings, time_s, key=lambda it: it.since_s) - 1]
 
     def head(self, time_s: float) -> tuple[Matrix, Matrix]:
         """Even a head that is held still sways by a degree."""
@@ -70,16 +93,23 @@ class People:
         return room.NECK + swing[3:] * [35, 15, 30], axes
 
     def target(self, time_s: float) -> Matrix:
-        return self._target.at(time_s)
+        """Where the eyes point, which is short of a cross that they cannot reach."""
+        neck, axes = self.head(time_s)
+        eye, target = neck + axes @ self.conditions.eye, self._target.at(time_s)
+        right, up, back = (target - eye) @ axes
+        most = -back * math.tan(math.radians(self.conditions.reach_deg))
+        if (aside := math.hypot(right, up)) <= most or most <= 0:
+            return target
+        return eye + axes @ [right * most / aside, up * most / aside, back]
 
     def truth(self, time_s: float) -> Truth:
         neck, axes = self.head(time_s)
-        eye = neck + axes @ room.EYE
+        eye, camera_axes = neck + axes @ self.conditions.eye, self.conditions.camera_axes
         sight = self.target(time_s) - eye
-        right, down, away = sight @ room.CAMERA_AXES / np.linalg.norm(sight)
+        right, down, away = sight @ camera_axes / np.linalg.norm(sight)
         pitch = -math.asin(down)
         yaw = math.copysign(math.acos(min(-away / math.cos(pitch), 1)), right)
-        seen = (eye - room.CAMERA) @ room.CAMERA_AXES
+        seen = (eye - room.CAMERA) @ camera_axes
         return Truth(math.degrees(yaw), math.degrees(pitch), *seen.tolist())
 
     def receiver(self, station: int, time_s: float) -> tuple[Matrix, Matrix]:
@@ -89,34 +119,38 @@ class People:
             return tip - axes @ room.STYLUS_TIP, axes
         neck, head = self.head(time_s)
         place, axes = room.HAT[station]
-        if station == 4 and self._faults.active("receiver", time_s):
+        if station == 4 and self.faults.active("receiver", time_s):
             place = place * [1.2, 1, 1.2]
-        if self._faults.active("hat", time_s):
+        if self.faults.active("hat", time_s):
             head = head @ turn("y", 8)
         return neck + head @ place, head @ axes
 
     def pressing(self, time_s: float) -> bool:
         """The operator presses once all is in place, and again each second until heard."""
-        start_s, cue, _ = self.doing(time_s)
+        start_s, cue, *_ = self.doing(time_s)
         since_s = time_s - start_s - (TURN_S if cue.action == "pose" else PRESS_AFTER_S)
-        return cue.action not in ("wait", "cross") and since_s >= 0 and since_s % 1 < PRESS_S
+        return (
+            cue.action not in ("wait", "hold", "cross") and since_s >= 0 and since_s % 1 < PRESS_S
+        )
 
     def _stylus(self, time_s: float) -> tuple[Matrix, Matrix]:
-        _, cue, placement = self.doing(time_s)
+        _, cue, placement, miss_mm = self.doing(time_s)
         held = turns(40, 15, -50)
         if cue.action == "pivot":
             lean = turns(0, 35 * math.sin(2.9 * time_s), 35 * math.cos(2.1 * time_s))
             return room.TABLE, lean @ turn("z", -90)
-        if cue.action == "wave":
-            sideways = 90 * math.sin(5 * time_s) + 30 * math.sin(8.3 * time_s)
+        if cue.action in ("wave", "hold"):
+            start_s, end_s = self._wave_s
+            phase = self.conditions.wave_pace * max(min(time_s, end_s) - start_s, 0)
+            sideways = 90 * math.sin(5 * phase) + 30 * math.sin(8.3 * phase)
             return np.array([sideways, -20, 700]), held
         if cue.action != "touch":
             return room.TABLE, held
         if cue.place == "screen":
-            return room.on_screen(cue.values), held
+            return self.conditions.on_screen(cue.values) + miss_mm, held
         if cue.place == "board":
             sides = self.board.square_mm * (np.array([self.board.columns, self.board.rows]) - 1)
             centre, axes = room.board_pose(placement, sides[0])
-            return centre + axes[:, :2] @ (sides * (np.array(cue.values) - 0.5)), held
+            return centre + axes[:, :2] @ (sides * (np.array(cue.values) - 0.5)) + miss_mm, held
         neck, axes = self.head(time_s)
-        return neck + axes @ room.FACE[cue.place], held
+        return neck + axes @ room.FACE[cue.place] + miss_mm, held

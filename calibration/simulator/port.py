@@ -25,10 +25,10 @@ BUFFER_BYTES = 16384  # that wait for the reader; more are lost
 class Port:
     """Serves the unit at `path` until it is closed."""
 
-    def __init__(self, unit: Unit, baud: int = 115200) -> None:
+    def __init__(self, unit: Unit) -> None:
         if sys.platform == "win32":
             raise GazelineError("The simulator needs pseudo-terminals: use Linux, macOS or WSL.")
-        self._unit, self._baud = unit, baud
+        self._unit = unit
         self._near, self._far = os.openpty()
         tty.setraw(self._far)
         os.set_blocking(self._near, False)
@@ -53,7 +53,7 @@ class Port:
                 if self._free_s <= cycle_s + LATENCY_S:  # a slow line drops samples
                     self._queue(self._unit.cycle(cycle_s), cycle_s + LATENCY_S)
                 cycle_s += CYCLE_S
-            understood = termios.tcgetattr(self._far)[4] == getattr(termios, f"B{self._baud}")
+            understood = termios.tcgetattr(self._far)[4] == getattr(termios, f"B{self._unit.baud}")
             if asked and (data := os.read(self._near, 4096)) and understood:
                 self._queue(self._unit.receive(data, now_s), now_s)
             while self._sending and self._sending[0][0] <= now_s:
@@ -69,7 +69,7 @@ class Port:
         faults = self._unit.faults
         if not data or faults.active("gap", ready_s) or faults.active("silence", ready_s):
             return
-        self._free_s = max(self._free_s, ready_s) + 10 * len(data) / self._baud
+        self._free_s = max(self._free_s, ready_s) + 10 * len(data) / self._unit.baud
         if faults.active("bytes", ready_s) and self._chance.random() < 0.1:
             start = self._chance.randrange(len(data))
             data = data[:start] + data[start + self._chance.randint(1, 20) :]

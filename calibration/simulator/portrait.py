@@ -32,7 +32,9 @@ class Portrait:
         self._hair, self._iris = np.outer(chance.uniform(0.5, 1.5, 2), [30, 42, 62])
         self._width, self._length, self._opening, self._brow = chance.uniform(0.92, 1.08, 4)
 
-    def draw(self, image: Image, project: Callable[[Matrix], Matrix], target: Matrix) -> None:
+    def draw(
+        self, image: Image, project: Callable[[Matrix], Matrix], target: Matrix, is_blinking: bool
+    ) -> None:
         """`project` gives the pixels of points in the head's axes, which `target` is in too."""
         skin, long = self._skin, np.array([self._width, self._length, 1])
         bounds = project(SPHERE * [125, 175, 150] + [0, -20, -10])
@@ -74,6 +76,10 @@ class Portrait:
             sight = (target - centre) / np.linalg.norm(target - centre)
             upper = 5.2 * self._opening + 7 * sight[1]  # a lid follows the eye
             lower = -4.6 * self._opening + 2.5 * sight[1]
+            if is_blinking:
+                fill(_lids(centre, 15.5, upper + 4.5, lower), 0.86 * skin)
+                fill(_lids(centre, 15, lower + 1, lower - 1), 0.2 * skin)
+                continue
             fill(_lids(centre, 15.5, upper + 4.5, upper + 3.5), 0.6 * skin)
             fill(_lids(centre, 15, upper + 1.5, lower - 0.5), 0.2 * skin)
             fill(_lids(centre, 14, upper, lower), 255, opening)

@@ -8,14 +8,11 @@ import numpy as np
 
 from calibration.simulator.space import Matrix, turn, turns
 
-# A 52-inch screen, on which the default crosses span the paper's range of angles.
-SCREEN_TOP_LEFT = np.array([-575.0, 455, 0])
-SCREEN_SIDES = np.array([[1150.0, 0, 0], [0, -647, 0]])
+SCREEN_CENTRE = np.array([0.0, 131.5, 0])
 
 CAMERA = np.array([6.0, -15, 150])
 CAMERA_AXES = turns(-1, -1.5, 0.8) @ np.diag([-1.0, -1, 1])
 FOCAL, CENTRE, BARREL = 1.1, np.array([0.507, 0.491]), -0.08  # the first two in picture sizes
-CAMERA_DELAY_S = 0.045
 
 TRANSMITTER = np.array([20.0, -330, 200])
 TRANSMITTER_AXES = turns(12, 2, -1) @ np.array([[0.0, -1, 0], [0, 0, -1], [1, 0, 0]])
@@ -42,12 +39,13 @@ HAT = {
 }
 
 
-def on_screen(fractions: tuple[float, ...]) -> Matrix:
-    return SCREEN_TOP_LEFT + np.array(fractions) @ SCREEN_SIDES
+AT_THE_FACE = -1
 
 
 def board_pose(number: int, width_mm: float) -> tuple[Matrix, Matrix]:
     """The centre and axes of the chessboard's placement of that number, all over the picture."""
+    if number == AT_THE_FACE:
+        return NECK + EYE, CAMERA_AXES @ turns(8, -5, 2)
     around, depth = 2.4 * number, width_mm * (2.3, 3.4, 2.7, 3.9)[number % 4]
     spread = 0.36 - 0.62 * width_mm / depth
     centre = depth * np.array([spread * np.cos(around), 0.8 * spread * np.sin(around), 1])

@@ -23,6 +23,10 @@ def turns(yaw: float, pitch: float, roll: float) -> Matrix:
     return turn("y", yaw) @ turn("x", pitch) @ turn("z", roll)
 
 
+def from_angles(azimuth: float, elevation: float, roll: float) -> Matrix:
+    return turn("z", azimuth) @ turn("y", elevation) @ turn("x", roll)
+
+
 def quaternion_of(matrix: Matrix) -> Matrix:
     """Scalar first, with the sign of its largest part, so that it changes sign now and then."""
     (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = matrix.tolist()

@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 from calibration.cues import Cue
 from calibration.settings import Settings
 from calibration.simulator.camera import VirtualCamera
+from calibration.simulator.conditions import Conditions
 from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from models.common.tables import write_table
@@ -26,7 +27,8 @@ def draw_study(folder: Path, subjects: Sequence[str], frames: int, settings: Set
 
 
 def _rows(folder: Path, subject: str, frames: int, settings: Settings) -> list[Sequence[object]]:
-    people, protocol = People(settings.board, Faults()), settings.protocol
+    conditions = Conditions(reach_deg=90)  # so that every pose has the same range of angles
+    people, protocol = People(settings.board, Faults(), conditions=conditions), settings.protocol
     camera = VirtualCamera(people, settings.camera, subject)
     time_s, rows = float(zlib.crc32(subject.encode()) % 1000), []  # so that each moves differently
     quality = [cv2.IMWRITE_JPEG_QUALITY, settings.frames.quality]

@@ -1,17 +1,19 @@
 """The FASTRAK's side of the protocol: commands in, replies and records out."""
 
 import struct
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from calibration.simulator import room
-from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from calibration.simulator.space import Matrix, angles_of, quaternion_of, turns
+from calibration.simulator.station import FORMS, LENGTHS, Station
 
-WITH_PARAMETERS = "OHlvxyeNARBb"
+WITH_PARAMETERS = "OHlvxyeNARBbGrIVQTo"
 ITEMS = {0, 1, 2, 4, 5, 6, 7, 11, 16, 50, 51, 52, 54, 55, 56, 57, 61}
+BAUD_CODES = (24, 48, 96, 192, 384, 576, 1152)
+# What others may have saved: a transmitter that hangs upside down, an increment, a small envelope.
+SAVED = "".join(f"r{n},0,0,180\rI{n},0.1\rV{n},9,9,9,-9,-9,-9\r" for n in range(1, 5))
 FILTER_OFF, FILTER_MEDIUM = [0.0, 1.0, 0.0, 0.0], [0.2, 0.2, 0.8, 0.95]
 MISSING, NOT_A_NUMBER, OUT_OF_RANGE, UNKNOWN = -1, -2, -3, -99
 NOISE_DEG_PER_MM = 0.15 / 0.8
@@ -21,38 +23,26 @@ class _Refused(Exception):
     pass
 
 
-@dataclass
-class Station:
-    """As it leaves the factory."""
-
-    on: bool = True
-    items: list[int] = field(default_factory=lambda: [2, 4, 1])
-    zenith: Matrix = field(default_factory=lambda: np.array([1.0, 0, 0]))
-    tip_mm: Matrix = field(default_factory=lambda: np.zeros(3))
-    origin_mm: Matrix = field(default_factory=lambda: np.zeros(3))
-    alignment: Matrix = field(default_factory=lambda: np.eye(3))
-    boresight: Matrix = field(default_factory=lambda: np.eye(3))
-    last_mm: Matrix | None = None
-
-
 class Unit:
-    """`noise_mm` is the standard deviation on each axis."""
+    """`baud` is what its rear switches are set to."""
 
-    def __init__(
-        self, people: People, faults: Faults, receivers: int = 4, noise_mm: float = 0.8
-    ) -> None:
-        self.faults, self._people, self._noise_mm = faults, people, noise_mm
-        self._receivers, self._chance = receivers, np.random.default_rng(0)
+    def __init__(self, people: People, receivers: int = 4, baud: int = 115200) -> None:
+        self.faults, self._people, self._receivers = people.faults, people, receivers
+        self._chance = people.conditions.chance(0)
         self._command, self._station, self._was_pressed = "", 0, False
-        self.eeprom_writes = 0
+        self.baud, self.eeprom_writes = baud, 0
+        self.refused = "e" if self.faults.has("refusal") else ""  # commands, by their letters
+        self.lasting_error = "D" if self.faults.has("selftest") else ""  # no command clears it
         self._restart()
+        self.receive(SAVED.encode() * self.faults.has("saved"), 0)
 
     def _restart(self) -> None:
         self.stations = {n: Station() for n in range(1, self._receivers + 1)}
-        self.stations[1].tip_mm = room.STYLUS_TIP
+        self.stations[1].values["N"] = room.STYLUS_TIP
         self.binary = self.centimetres = self.streaming = self.suspended = False
         self.filters = dict.fromkeys("vx", FILTER_MEDIUM)
         self.sync, self.button_triggers = 0, True
+        self.errors: set[str] = set()  # that stay until they are cleared
 
     def receive(self, data: bytes, time_s: float) -> bytes:
         replies = b""
@@ -75,22 +65,38 @@ class Unit:
         if pressed and not self._was_pressed and self.button_triggers:
             self.streaming = False
         self._was_pressed = pressed
+        if self.faults.active("latch", time_s):
+            self.errors.add("k")
         active = self._active()
         if not (self.streaming and active) or self.suspended or self.sync:
             return b""
         self._station = next((n for n in active if n > self._station), active[0])
-        return self._record(self._station, time_s)
+        return self._record(self._station, time_s, is_polled=False)
 
     def _active(self) -> list[int]:
         return [n for n, station in self.stations.items() if station.on]
 
+    def _error(self) -> str:
+        return max(self.lasting_error, *self.errors, "")
+
     def _obey(self, command: str, time_s: float) -> bytes:
         letter = command[0]
+        if letter in self.refused:
+            raise _Refused(OUT_OF_RANGE)
+        if letter == "o":
+            code, *form = command[1:].split(",")
+            if code not in map(str, BAUD_CODES) or form != ["N", "8", "0"]:
+                raise _Refused(OUT_OF_RANGE)
+            self.baud = 100 * int(code)
+            return b""
         if letter in WITH_PARAMETERS:
             try:
                 values = [float(text) if text else None for text in command[1:].split(",")]
             except ValueError:
                 raise _Refused(NOT_A_NUMBER) from None
+            if letter == "T":
+                self.errors -= {chr(int(values[0] or 0))} if values[1:] == [0] else set()
+                return b""
             if letter in "vxy":
                 reply = self._set_unit(letter, values)
                 return f"2 {letter}{reply}\r\n".encode() if reply else b""
@@ -104,7 +110,8 @@ class Unit:
         elif letter == "S":
             flags = 0x3F0 | self.binary | self.centimetres << 1 | self.streaming << 3
             name, receivers = "Polhemus Fastrak 3 (simulated)", 2**self._receivers - 1
-            return f"21S{flags:3X}    F3{receivers:X}  1.1.7 {name:32}\r\n".encode()
+            error = ord(self._error()) if self._error() else ""
+            return f"21S{flags:3X}{error:3} F3{receivers:X}  1.1.7 {name:32}\r\n".encode()
         elif letter in "W\x19":
             self._restart()
         elif letter == "\x0b":
@@ -143,23 +150,26 @@ class Unit:
                 if not set(values) <= ITEMS:
                     raise _Refused(OUT_OF_RANGE)
                 station.items = [int(item or 0) for item in values]
-            case "H", False:
-                return "".join(f"{value:7.3f}" for value in station.zenith)
-            case "H", True:
-                station.zenith = _filled(values, station.zenith.tolist())
             case "e", True:
                 self.button_triggers = bool(values[0])
-            case "N", True:
-                station.tip_mm = scale * _filled(values, (station.tip_mm / scale).tolist())
+            case "A", False:
+                return "".join(f"{value:7.2f}" for value in station.alignment_mm() / scale)
             case "A", True:
-                _align(station, scale * _filled(values, [0, 0, 0, 1, 0, 0, 0, 1, 0]).reshape(3, 3))
+                points = _filled(values, [0, 0, 0, 1, 0, 0, 0, 1, 0]).reshape(3, 3)
+                if not station.align(scale * points):
+                    raise _Refused(OUT_OF_RANGE)
             case "R", _:
                 station.origin_mm, station.alignment = np.zeros(3), np.eye(3)
             case "B", _:
-                axes = self._people.receiver(int(number), time_s)[1]
-                station.boresight = axes.T @ room.TRANSMITTER_AXES
+                station.take_boresight(self._sensed(int(number), time_s)[1])
             case "b", _:
                 station.boresight = np.eye(3)
+            case _, is_set if letter in FORMS:
+                scale = scale if letter in LENGTHS else 1
+                present = station.values[letter] / scale
+                if not is_set:
+                    return "".join(format(value, FORMS[letter]) for value in present)
+                station.values[letter] = scale * _filled(values, present.tolist())
             case _:
                 raise _Refused(MISSING)
         return ""
@@ -167,23 +177,30 @@ class Unit:
     def _mm_per_unit(self) -> float:
         return 10.0 if self.centimetres else 25.4
 
-    def _measure(self, number: int, time_s: float) -> tuple[Matrix, Matrix]:
-        station, (place, axes) = self.stations[number], self._people.receiver(number, time_s)
-        noise = self._chance.normal(0, self._noise_mm, 6)
+    def _sensed(self, number: int, time_s: float) -> tuple[Matrix, Matrix]:
+        """A receiver's place and axes in the transmitter's frame, before any setting."""
+        conditions = self._people.conditions
+        place, axes = conditions.bent(*self._people.receiver(number, time_s))
+        noise = self._chance.normal(0, conditions.noise_mm, 6)
+        if number == 3 and self.faults.active("random", time_s):
+            noise = self._chance.uniform(-300, 300, 6)
         place = (place - room.TRANSMITTER) @ room.TRANSMITTER_AXES + noise[:3]
-        axes = room.TRANSMITTER_AXES.T @ axes @ turns(*noise[3:] * NOISE_DEG_PER_MM)
-        if (place @ station.zenith < 0) != (number == 3 and self.faults.active("flip", time_s)):
+        return place, room.TRANSMITTER_AXES.T @ axes @ turns(*noise[3:] * NOISE_DEG_PER_MM)
+
+    def _record(self, number: int, time_s: float, is_polled: bool = True) -> bytes:
+        station, (place, axes) = self.stations[number], self._sensed(number, time_s)
+        flips = number == 3 and self.faults.active("flip", time_s)
+        if (place @ station.values["H"] < 0) != flips:
             place = -place
         if station.last_mm is not None and self.filters["x"][1] != 1:
             place = station.last_mm + 0.8 * (place - station.last_mm)
         station.last_mm = place
-        place = (place + axes @ station.tip_mm - station.origin_mm) @ station.alignment
-        return place / self._mm_per_unit(), station.alignment.T @ axes @ station.boresight
-
-    def _record(self, number: int, time_s: float) -> bytes:
-        place, axes = self._measure(number, time_s)
-        weak = number == 2 and self.faults.active("error", time_s)
-        record = f"0{number}{'k' if weak else ' '}".encode()
+        place, axes = station.reported(place, axes)
+        if not (is_polled or station.has_moved_enough(place)):
+            return b""
+        weak = "k" * (number == 2 and self.faults.active("error", time_s))
+        error = station.envelope_error(place, axes) or weak or self._error() or " "
+        place, record = place / self._mm_per_unit(), f"0{number}{error}".encode()
         for item in self.stations[number].items:
             plain = item % 50
             if plain == 16:
@@ -209,13 +226,3 @@ def _filled(values: list[float | None], old: list[float]) -> Matrix:
     """Omitted parameters keep their value."""
     padded = values + [None] * len(old)
     return np.array([b if a is None else a for a, b in zip(padded, old, strict=False)], float)
-
-
-def _align(station: Station, points_mm: Matrix) -> None:
-    """To an origin, a point on x and a point towards y, given in the present alignment."""
-    x, y = points_mm[1:] - points_mm[0]
-    axes = np.column_stack([x, np.cross(np.cross(x, y), x), np.cross(x, y)])
-    if not (lengths := np.linalg.norm(axes, axis=0)).all():
-        raise _Refused(OUT_OF_RANGE)
-    station.origin_mm = station.origin_mm + station.alignment @ points_mm[0]
-    station.alignment = station.alignment @ (axes / lengths)

@@ -2,32 +2,40 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from calibration.rig import ReadyRig
 from calibration.settings import Settings
 from calibration.simulator import room
 from calibration.simulator.camera import VirtualCamera
+from calibration.simulator.conditions import Conditions
 from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
-from calibration.simulator.port import Port
 from calibration.simulator.unit import Unit
 
 
 class VirtualLab:
-    def __init__(self, settings: Settings, faults: Sequence[str] = (), subject: str = "") -> None:
-        planned = Faults(faults)
-        self.people = People(settings.board, planned)
+    def __init__(
+        self,
+        settings: Settings,
+        faults: Sequence[str] = (),
+        subject: str = "",
+        conditions: Conditions | None = None,
+    ) -> None:
+        """With no `conditions`, its screen is of `display.size_mm`, or else of 52 inches."""
+        if not conditions and (size_mm := settings.display.size_mm):
+            conditions = Conditions(screen_mm=(size_mm[0], size_mm[1]))
+        self.people = People(settings.board, Faults(faults), conditions=conditions)
         self.camera = VirtualCamera(self.people, settings.camera, subject)
-        self.port = Port(Unit(self.people, planned))
-
-    def close(self) -> None:
-        self.port.close()
+        self.unit = Unit(self.people)
 
 
 def exact_rig(camera: VirtualCamera) -> ReadyRig:
-    axes = room.TRANSMITTER_AXES
-    across, down = (room.SCREEN_SIDES @ axes).tolist()
+    """As the lab was before its camera or its screen was moved."""
+    axes, conditions = room.TRANSMITTER_AXES, camera.conditions
+    width_mm, height_mm = conditions.screen_mm
+    across, down = (np.array([[width_mm, 0, 0], [0, -height_mm, 0]]) @ axes).tolist()
     lens = {
         "size": camera.size,
         "focal_px": [camera.focal_px] * 2,
@@ -38,13 +46,14 @@ def exact_rig(camera: VirtualCamera) -> ReadyRig:
         "position_mm": ((room.CAMERA - room.TRANSMITTER) @ axes).tolist(),
         "rotation_vector": Rotation.from_matrix(axes.T @ room.CAMERA_AXES).as_rotvec().tolist(),
     }
-    corner = ((room.SCREEN_TOP_LEFT - room.TRANSMITTER) @ axes).tolist()
+    corner = (conditions.on_screen((0, 0)) - conditions.screen_moved_mm - room.TRANSMITTER) @ axes
+    screen = {"top_left_mm": corner.tolist(), "across_mm": across, "down_mm": down}
     steps = {
         "lens": lens | _zero("views residual_px focal_error_px centre_error_px"),
         "stylus": {"tip_mm": room.STYLUS_TIP.tolist(), **_zero("residual_mm error_mm swing_deg")},
         "camera": pose | _zero("touch_residual_mm residual_px error_deg error_mm"),
-        "screen": {"top_left_mm": corner, "across_mm": across, "down_mm": down, "residual_mm": 0},
-        "delay": {"delay_ms": 1000 * room.CAMERA_DELAY_S, "error_ms": 0, "correlation": 1},
+        "screen": screen | {"true_size_mm": conditions.screen_mm} | _zero("residual_mm misfit_mm"),
+        "delay": {"delay_ms": 1000 * conditions.delay_s, "error_ms": 0, "correlation": 1},
     }
     return ReadyRig.model_validate(steps)
 

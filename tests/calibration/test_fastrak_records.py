@@ -11,13 +11,15 @@ from scipy.spatial.transform import Rotation
 from typer.testing import CliRunner
 
 from calibration.cli import app
+from calibration.fastrak.continuity import ContinuityCheck
 from calibration.fastrak.history import History
 from calibration.fastrak.parser import Parser
-from calibration.fastrak.records import Layout
+from calibration.fastrak.records import Layout, Record
 from calibration.fastrak.stream import Format, Stream
 from calibration.geometry.pivot import fit_tip
 from calibration.settings import Board
 from calibration.simulator import room
+from calibration.simulator.conditions import Conditions
 from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from calibration.simulator.unit import Unit
@@ -71,6 +73,32 @@ def test_a_real_flip_is_flagged_from_the_eighth_record(capture):
     assert flags.index(True) == 7 and all(flags[7:14])
 
 
+def erratic(positions_mm, turns=None):
+    check = ContinuityCheck()
+    quaternions = turns.as_quat(scalar_first=True) if turns else [(1, 0, 0, 0)] * len(positions_mm)
+    pairs = zip(positions_mm.tolist(), np.array(quaternions).tolist(), strict=True)
+    return [check.update(Record(1, *pair, None, None)).erratic for pair in pairs]
+
+
+@given(st.integers(0, 1000), st.floats(30, 1000))
+def test_random_positions_or_orientations_are_flagged(seed, spread_mm):
+    chance = np.random.default_rng(seed)
+    assert np.mean(erratic(chance.uniform(-spread_mm, spread_mm, (100, 3)) + 400)[16:]) > 0.95
+    assert all(erratic(np.full((40, 3), 400.0), Rotation.random(40, chance))[16:])
+
+
+@given(st.floats(0.1, 4), st.sampled_from([30, 120]))
+def test_the_briskest_waving_is_not_taken_for_random_data(waves_hz, rate_hz):
+    sideways = 200 * np.sin(2 * np.pi * waves_hz * np.arange(100) / rate_hz)
+    noise = np.random.default_rng(0).normal(400, 2, (100, 3))
+    assert not any(erratic(np.outer(sideways, [0, 1, 0]) + noise))
+
+
+def test_a_real_probe_is_not_taken_for_random_data(capture):
+    records = capture("pivot_station1", "cm") + capture("hemisphere_flip", "in")
+    assert not any(record["erratic"] for record in records)
+
+
 def test_decode_takes_a_list_for_each_station(tmp_path):
     path = tmp_path / "capture.raw"
     path.write_bytes(b"01    1.00   2.00  -3.00 1\r\n02k   4.00   5.00   6.00\r\n")
@@ -91,8 +119,8 @@ def test_decode_refuses_a_list_that_does_not_fit(tmp_path, items):
     [("2,4,1", "F"), ("2,11,1", "f"), ("2,4", "f"), ("2,5,6,7,1", "F"), ("52,61,16,1", "F")],
 )
 def test_every_form_of_record_gives_the_same_pose(items, mode):
-    people = People(Board(), Faults(), restless=True)
-    unit = Unit(people, Faults(), noise_mm=0)
+    people = People(Board(), Faults(), True, Conditions(noise_mm=0))
+    unit = Unit(people)
     data = unit.receive(f"l1,0\rl2,0\nl4,0\r\n{mode}uO3,{items}\rP".encode(), 7.0)
     layout = Layout([int(item) for item in items.split(",")], mode == "f", "cm")
     [(record, _)] = Parser({3: layout}).feed(data)

@@ -7,7 +7,9 @@ import sys
 import time
 from contextlib import contextmanager
 
+import numpy as np
 import psutil
+import pytest
 
 from calibration.report.summary import Summary
 from calibration.settings import Board, LabCamera
@@ -18,6 +20,7 @@ from calibration.simulator.score import score
 from calibration.simulator.virtual_lab import exact_rig
 
 PATIENCE_S = 120
+CALIBRATE = [sys.executable, "-c", "from calibration.cli import main; main()"]
 NAME = "Zoë & O'Neil, 2"
 SMALL = "bind = 'tcp://127.0.0.1:*'\n[camera]\nwidth = {}\nheight = {}\n"
 TWO_POSES = """[protocol]
@@ -30,6 +33,31 @@ ONE_CROSS = '[protocol]\ncrosses = [[0.9, 0.1]]\nposes = [{name = "a", yaw_deg =
 def exact(width=320, height=256):
     camera = VirtualCamera(People(Board(), Faults()), LabCamera(width=width, height=height))
     return exact_rig(camera)
+
+
+def unit_settings(unit):
+    """All that another program could notice of a simulated unit, as numbers."""
+    flags = ("baud", "binary", "centimetres", "streaming", "sync", "button_triggers")
+    settings = {name: float(getattr(unit, name)) for name in (*flags, "eeprom_writes")}
+    settings |= unit.filters
+    for number, station in unit.stations.items():
+        own = {name: getattr(station, name) for name in ("on", "items", "alignment", "boresight")}
+        own |= station.values | {"origin": station.origin_mm / 100}
+        settings |= {(number, name): np.array(value, float) for name, value in own.items()}
+    return {name: np.ravel(value).tolist() for name, value in settings.items()}
+
+
+def assert_left_as(unit, found):
+    """Within the replies' rounding. The unit may still be reading the last command."""
+    wanted = {
+        name: pytest.approx(value, abs=0.05 if "I" in name else 0.005)
+        for name, value in found.items()
+    }
+    deadline = time.monotonic() + 2
+    while unit_settings(unit) != wanted and time.monotonic() < deadline:
+        time.sleep(0.02)
+    changed = {name: now for name, now in unit_settings(unit).items() if now != wanted[name]}
+    assert not changed, changed
 
 
 def press(display, key):
@@ -49,7 +77,7 @@ class Study:
     def recording(self, *options, protocol=TWO_POSES, display=None, simulate=True):
         """Waits for the recorder to end, and keeps its status and what it said."""
         (config := self.out / "lab.toml").write_text(SMALL.format(*self.size) + protocol)
-        line = [sys.executable, "-c", "from calibration.cli import main; main()", "record"]
+        line = [*CALIBRATE, "record"]
         line += ["--simulate"] * simulate
         line += ["--subject", NAME, "--out", self.out, "--config", config, *options]
         line += [] if display else ["--no-window"]
