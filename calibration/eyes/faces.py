@@ -5,27 +5,25 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from queue import SimpleQueue
 from typing import NamedTuple
 
 import numpy as np
 
 from calibration.eyes.alignment import eye_strip, upper_face_px
-from calibration.eyes.landmarks import Entry, Found, Key, Landmarks, entry_for
-from calibration.eyes.nearest import NearestHeads
+from calibration.eyes.landmarks import Entry, Found, Key, Landmarks, agree, entry_for
+from calibration.eyes.nearest import FaceFinder
 from calibration.eyes.samples import LabelledImage
 from calibration.eyes.sheets import Tile, write_sheets
-from calibration.eyes.threads import WORKERS, in_threads
+from calibration.eyes.threads import in_threads
 from models.common.boxes import Floats, as_boxes
 from models.common.errors import GazelineError
 from models.common.images import Image, decoded, image_size
 from models.common.tables import blame
 from models.eyes.face import Array, Face
-from models.eyes.landmarker import Landmarker
 
 log = logging.getLogger(__name__)
 
-SAME, NEAR = 0.02, 0.2  # between two sets of landmarks, in heights of the upper face
+NEAR = 0.2  # between two sets of landmarks of one face, in heights of the upper face
 HEAD_SIDE = 3.2  # in those heights too
 SAVE_EVERY_S = 120
 
@@ -55,6 +53,8 @@ class _Reading(NamedTuple):
 
     @property
     def doubt(self) -> str:
+        if self.entry.five is None:
+            return "no_face"
         if self.case and self.is_corrected:
             return "" if self.case.face else "no_face"
         return self.found.doubt
@@ -102,12 +102,9 @@ def read_faces(samples: Sequence[LabelledImage], folder: Path) -> Cases:
 
 class _Finder:
     def __init__(self, folder: Path) -> None:
-        self._heads = NearestHeads()
-        self._landmarkers: SimpleQueue[Landmarker] = SimpleQueue()
-        for _ in range(WORKERS):
-            self._landmarkers.put(landmarker := Landmarker())
-        self.landmarker_sha256 = landmarker.sha256
-        self.landmarks = Landmarks(folder, f"{landmarker.sha256} {self._heads.sha256}")
+        self._faces = faces = FaceFinder()
+        self.landmarker_sha256 = faces.landmarker_sha256
+        self.landmarks = Landmarks(folder, f"{faces.landmarker_sha256} {faces.detector_sha256}")
 
     def read(self, sample: LabelledImage) -> _Reading:
         with blame(sample.origin):
@@ -119,33 +116,21 @@ class _Finder:
         face, entry = found.face, self.landmarks.entries.get(key) or entry_for(found.face)
         if entry.five is None or not entry.use:
             return _Reading(key, found, entry, None, False)
-        is_corrected = not _agrees(face, entry.five, SAME)
-        if not _agrees(face, entry.five, NEAR):  # it was someone else's, or none was found
-            face = self._face(image, _head_around(entry.five, size))
-            face = face if _agrees(face, entry.five, NEAR) else None
+        is_corrected = self.landmarks.is_corrected(key, found)
+        if not _is_at(face, entry.five):  # it was someone else's, or none was found
+            face = self._faces.in_head(image, _head_around(entry.five, size))
+            face = face if _is_at(face, entry.five) else None
         case = Case(sample, eye_strip(image, entry.five), face)
         return _Reading(key, found, entry, case, is_corrected)
 
     def _find(self, image: Image, size: tuple[int, int]) -> Found:
-        """The largest head's face. A picture of a face alone may have no head to be found."""
-        faces = [face for head in self._heads(image) if (face := self._face(image, head))]
-        if not (face := faces[0] if faces else self._face(image, as_boxes([0, 0, 1, 1])[0])):
+        if not (faces := self._faces.faces(image)):
             return Found(None, size, "no_face")
-        return Found(face, size, "two_faces" if faces[1:] else face.flaw() or "")
-
-    def _face(self, image: Image, head: Floats) -> Face | None:
-        landmarker = self._landmarkers.get()
-        try:
-            return landmarker(image, head)
-        finally:
-            self._landmarkers.put(landmarker)
+        return Found(faces[0], size, "two_faces" if faces[1:] else faces[0].flaw() or "")
 
 
-def _agrees(face: Face | None, five: Array, within: float) -> bool:
-    if not face:
-        return False
-    distance_px = np.linalg.norm((face.five - five) * face.size, axis=1).max()
-    return bool(distance_px <= within * upper_face_px(five * face.size))
+def _is_at(face: Face | None, five: Array) -> bool:
+    return face is not None and agree(face.five, five, face.size, NEAR)
 
 
 def _head_around(five: Array, size: tuple[int, int]) -> Floats:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from calibration.eyes.alignment import upper_face_px
 from models.common.files import written
 from models.common.tables import append_rows, blame, number_in, read_table, write_table, yes_or_no
 from models.eyes.face import PARTS, Array, Face
@@ -19,6 +20,7 @@ TABLE, CACHE = "landmarks.csv", "landmarks-cache.npz"
 POINTS = ("left_eye", "right_eye", "nose", "left_mouth", "right_mouth")
 COORDINATES = tuple(f"{point}_{axis}" for point in POINTS for axis in "xy")
 COLUMNS = ("number", "image", "use", "doubt", *COORDINATES, "width", "height", "crc", "version")
+SAME, SAME_BY_OTHER_MODELS = 0.02, 0.06  # for `agree`
 MESH, MEASURES = 6 * len(PARTS), 3  # the numbers of a face
 
 
@@ -50,7 +52,21 @@ class Landmarks:
 
     def __init__(self, folder: Path, models: str) -> None:
         self.folder, self.table, self._models = folder, folder / TABLE, models
-        self.entries, self.found = self._read(), self._cached()
+        self.entries = self._read()
+        self.found: dict[Key, Found] = {}
+        self._written: dict[Key, Array] = {}  # each row's points as they were written, or NaN
+        self._load_cache()
+
+    def is_corrected(self, key: Key, found: Found) -> bool:
+        """Whether a user has moved that row's points.
+
+        Other models find slightly other points, so those that were written are compared if known.
+        """
+        if not (entry := self.entries.get(key)) or entry.five is None:
+            return False
+        if key in self._written:
+            return not agree(self._written[key], entry.five, found.size, SAME)
+        return not agree(_points(found.face), entry.five, found.size, SAME_BY_OTHER_MODELS)
 
     def save(self, found: Mapping[Key, Found], images: Mapping[Key, Path]) -> None:
         """Adds to the files. The table is read again first, as it may have been edited since."""
@@ -59,6 +75,7 @@ class Landmarks:
         for number, key in enumerate([key for key in found if key not in self.entries], last + 1):
             face, size, doubt = found[key]
             self.entries[key] = entry = entry_for(face)._replace(number=number)
+            self._written[key] = _points(face)
             points = [""] * len(COORDINATES) if entry.five is None else entry.five.ravel().tolist()
             rows.append(
                 [number, images[key].as_posix(), 1, doubt, *points, *size, key.crc, VERSION]
@@ -68,7 +85,7 @@ class Landmarks:
         elif rows:
             with written(self.table) as draft:
                 write_table(draft, COLUMNS, rows)
-        if found.keys() - self.found.keys():
+        if rows or found.keys() - self.found.keys():
             self.found |= found
             self._cache()
 
@@ -85,16 +102,21 @@ class Landmarks:
                 entries[Key(PureWindowsPath(row["image"]).name, crc)] = _entry(row)
         return entries
 
-    def _cached(self) -> dict[Key, Found]:
+    def _load_cache(self) -> None:
         with (
             suppress(OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile),
             np.load(self.folder / CACHE) as cache,
         ):
+            keys = map(Key, cache["images"].tolist(), cache["crcs"].tolist())
+            faces = map(_unpacked, cache["faces"], cache["doubts"].tolist())
+            found = dict(zip(keys, faces, strict=True))
+            if "written" in cache:
+                keys = map(Key._make, cache["written_keys"].tolist())
+                self._written = dict(zip(keys, cache["written"], strict=True))
+            else:  # an earlier release's cache, of the faces that its rows were written from
+                self._written = {key: _points(each.face) for key, each in found.items()}
             if cache["made_by"].tolist() == [str(VERSION), self._models]:
-                keys = map(Key, cache["images"].tolist(), cache["crcs"].tolist())
-                found = map(_unpacked, cache["faces"], cache["doubts"].tolist())
-                return dict(zip(keys, found, strict=True))
-        return {}
+                self.found = found
 
     def _cache(self) -> None:
         with written(self.folder / CACHE) as draft:
@@ -105,12 +127,24 @@ class Landmarks:
                 crcs=[key.crc for key in self.found],
                 faces=[_packed(found) for found in self.found.values()],
                 doubts=[found.doubt for found in self.found.values()],
+                written_keys=list(self._written),
+                written=list(self._written.values()),
             )
+
+
+def agree(first: Array, second: Array, size: tuple[int, int], within: float) -> bool:
+    """Whether no point of two fives is further apart than `within` heights of the upper face."""
+    distance_px = np.linalg.norm((first - second) * size, axis=1).max()
+    return bool(distance_px <= within * upper_face_px(second * size))
 
 
 def entry_for(face: Face | None) -> Entry:
     """Rounded as the table is, so that a second run gives what the first did."""
     return Entry(face.five.round(4) if face else None)
+
+
+def _points(face: Face | None) -> Array:
+    return face.five if face else np.full((len(POINTS), 2), np.nan)
 
 
 def _entry(row: Mapping[str, str]) -> Entry:

@@ -1,22 +1,28 @@
 """Tables of images and angles, the paper's features, and the experiments' fairness."""
 
+import csv
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import FIXTURES
 from made_faces import made_cases
 from typer.testing import CliRunner
 
 from calibration.cli import app
 from calibration.eyes import paper
-from calibration.eyes.alignment import aligned, eye_strip
+from calibration.eyes.alignment import aligned, eye_strip, upper_face_px
 from calibration.eyes.experiments import Experiments
 from calibration.eyes.landmarks import Found, Key, Landmarks
+from calibration.eyes.nearest import NearestHeads
 from calibration.eyes.samples import read_samples
 from calibration.eyes.scores import scores_of
 from calibration.recording.folder import Recording
 from calibration.settings import Settings
 from models.common.errors import GazelineError
+from models.common.tables import write_table
+from models.inference.session import Session
 
 HEADER = "image,subject,pose,yaw_deg,pitch_deg\n"
 CLEAN = HEADER + "p/a.jpg,Zoë,frontal,-10.5,2\np/b.jpg,Zoë,frontal,3,-4.25\n"
@@ -186,3 +192,29 @@ def test_what_a_user_saved_in_the_landmarks_outlives_later_runs_and_moves(tmp_pa
     again.table.write_bytes(saved.replace(b"0,25", b"320"))
     with pytest.raises(GazelineError, match="line 4: landmarks are fractions"):
         Landmarks(tmp_path, "models")
+
+
+@pytest.mark.parametrize("cache", ["of the last release", "of this one", "deleted"])
+def test_rows_from_another_detector_count_as_corrected_only_if_a_user_moved_them(tmp_path, cache):
+    folder = shutil.copytree(FIXTURES / "calibration-v1" / "landmarks", tmp_path / "landmarks")
+    made_by = str(np.load(folder / "landmarks-cache.npz")["made_by"][1])
+    found = {}
+    for key, (face, size, doubt) in Landmarks(folder, made_by).found.items():
+        shift = [0.04 * upper_face_px(face.five * size), 0, 0]  # the most seen on real faces
+        found[key] = Found(face._replace(parts=face.parts + shift), size, doubt)
+    if cache == "of this one":
+        Landmarks(folder, "a new detector").save(found, {})
+    elif cache == "deleted":
+        (folder / "landmarks-cache.npz").unlink()
+    rows = list(csv.DictReader((folder / "landmarks.csv").read_text("utf-8").splitlines()))
+    rows[3]["nose_x"] = float(rows[3]["nose_x"]) - 0.02
+    write_table(folder / "landmarks.csv", list(rows[0]), [list(row.values()) for row in rows])
+    landmarks = Landmarks(folder, "a new detector")
+    corrected = [key for key in found if landmarks.is_corrected(key, found[key])]
+    assert [landmarks.entries[key].number for key in corrected] == [int(rows[3]["number"])]
+
+
+def test_the_detector_runs_once_on_a_picture_with_a_near_head(scene, monkeypatch):
+    heads, runs, run = NearestHeads(), [], Session.run
+    monkeypatch.setattr(Session, "run", lambda *given: runs.append(1) or run(*given))
+    assert len(heads(scene[:256, 580:900].copy())) == 1 and len(runs) == 1
