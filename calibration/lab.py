@@ -58,11 +58,14 @@ class Lab:
         self.on_arrival: Callable[[bytes | Frame, float], None] | None = None
         self.status: Callable[[], Status] = lambda: Status(tuple(self.health()))
         self._window, self._has_screen = window, crosses or bool(stations)
+        # With one monitor the subject's screen hides the panel. It has no subject during `rig`.
+        self._shares_prompts = not crosses
+        self.unclaimed_frames = 0  # that came while there was no `on_arrival`
         self._display: Worker | None = None
         self._arrivals: SimpleQueue[Arrival] = SimpleQueue()
         self._cue, self._cued_s = Cue("wait"), 0.0
         self._shown, self._keys = Shown(None, -math.inf), ""
-        self._now_s = self._opened_s = self._refresh_s = 0.0
+        self._latest_s = self._opened_s = self._refresh_s = 0.0
 
     def __enter__(self) -> Self:
         settings, virtual = self.settings, self.virtual
@@ -84,17 +87,21 @@ class Lab:
                 raise GazelineError(f"{settings.source} is not a camera, and a live one is needed.")
             camera = virtual.camera if virtual else open_source(settings.source, settings.camera)
             stack.callback(Feed(camera, camera.close, self._arrivals).close)
-            self._opened_s = time.perf_counter()
+            self._opened_s = self.now_s()
             self._closing = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closing.close()
 
+    def now_s(self) -> float:
+        """The clock of every arrival and cue."""
+        return time.perf_counter()
+
     def ask(self, cue: Cue) -> None:
         if cue.text and cue.text != self._cue.text and cue.action != "cross":
             log.info(cue.text)
-        self._cue, self._cued_s, self._refresh_s = cue, time.perf_counter(), 0.0
+        self._cue, self._cued_s, self._refresh_s = cue, self.now_s(), 0.0
         if self.virtual and cue.action != "cross":
             self.virtual.people.act(cue, self._cued_s)
 
@@ -126,32 +133,49 @@ class Lab:
         while not until():
             self.poll()
 
+    def pause(self, seconds: float) -> None:
+        end_s = self.now_s() + seconds
+        self.wait(lambda: self.now_s() >= end_s)
+
     def watch(self, seconds: float) -> tuple[float, float]:
         """Let that long pass, until its samples are in. Returns its start and end."""
-        start_s = time.perf_counter()
+        start_s = self.now_s()
         end_s = start_s + seconds
         self.wait(lambda: self.history.newest_s(self.stations) > end_s)
         return start_s, end_s
 
     def picture(self) -> Image:
         """The next frame."""
-        asked_s = time.perf_counter()
+        asked_s = self.now_s()
         while self.image is None or self.image_s < asked_s:
             self.poll()
         return self.image
 
     def quiet_device(self) -> str | None:
-        if self.stations and self._now_s - self.history.newest_s(self.stations) > QUIET_S:
+        if self.stations and self._latest_s - self.history.newest_s(self.stations) > QUIET_S:
             return "tracker"
-        return "camera" if self._now_s - self.image_s > QUIET_S else None
+        return "camera" if self._latest_s - self.image_s > QUIET_S else None
 
     def health(self) -> list[Line]:
         lines = [Line(f"The {quiet} is silent", False)] if (quiet := self.quiet_device()) else []
         if self.stations:
-            trouble = self.history.faults(self._now_s - QUIET_S)
+            trouble = self.history.faults(self._latest_s - QUIET_S)
             counts = f"{self.stream.samples} samples, {self.stream.lost} lost"
             lines += [Line(f"Tracker: {counts}"), *(Line(text, False) for text in trouble)]
         return lines
+
+    def scene(self) -> Scene:
+        """What the windows are to show now."""
+        cue = self._cue
+        return Scene(
+            text=cue.text,
+            for_subject=cue.text if self._shares_prompts else cue.for_subject,
+            cross=cue.values if cue.action == "cross" else None,
+            corner=cue.values if cue.place == "screen" else None,
+            preview=self._preview(),
+            status=self.status(),
+            shows_pose=cue.action == "pose",
+        )
 
     def poll(self) -> None:
         """Raises KeyboardInterrupt when the operator quits."""
@@ -160,8 +184,8 @@ class Lab:
             for _ in range(self._arrivals.qsize()):
                 self._take(self._arrivals.get())
         except Empty:
-            self._now_s = time.perf_counter()
-        if self._now_s - max(self.image_s, self._opened_s) > CAMERA_PATIENCE_S:
+            self._latest_s = self.now_s()
+        if self._latest_s - max(self.image_s, self._opened_s) > CAMERA_PATIENCE_S:
             raise GazelineError(f"Camera {printable(self.settings.source)} stopped delivering.")
         if self._display:
             self._tend(self._display)
@@ -169,11 +193,11 @@ class Lab:
     def _virtual_space(self) -> bool:
         """With no stylus, the virtual operator uses the keyboard."""
         return bool(
-            self.virtual and not self.stations and self.virtual.people.pressing(time.perf_counter())
+            self.virtual and not self.stations and self.virtual.people.pressing(self.now_s())
         )
 
     def _take(self, arrival: Arrival) -> None:
-        item, self._now_s = arrival
+        item, self._latest_s = arrival
         if isinstance(item, Exception):
             raise item
         if isinstance(item, bytes):
@@ -182,6 +206,7 @@ class Lab:
             raise GazelineError(f"{printable(self.settings.source)} is not a live camera.")
         else:
             self.image, self.image_s = item.image, arrival.time_s
+            self.unclaimed_frames += not self.on_arrival
         if self.on_arrival:
             self.on_arrival(item, arrival.time_s)
 
@@ -190,6 +215,8 @@ class Lab:
             match message := display.receive():
                 case KeyPress("q"):
                     raise KeyboardInterrupt
+                case KeyPress("o"):
+                    self._shares_prompts = not self._shares_prompts
                 case KeyPress(letter):
                     self._keys += letter
                 case Shown():
@@ -197,12 +224,9 @@ class Lab:
                     self._shown = self._shown if message.cross == self._shown.cross else message
                 case _:
                     raise GazelineError(f"{message.cause} Is there a display for its windows?")
-        if display.idle and time.perf_counter() >= self._refresh_s:
-            self._refresh_s = time.perf_counter() + REFRESH_S
-            cue = self._cue
-            cross = cue.values if cue.action == "cross" else None
-            corner = cue.values if cue.place == "screen" else None
-            display.send(Scene(cue.text, cross, corner, self._preview(), self.status()))
+        if display.idle and self.now_s() >= self._refresh_s:
+            self._refresh_s = self.now_s() + REFRESH_S
+            display.send(self.scene())
 
     def _preview(self) -> Image | None:
         if self.image is None:

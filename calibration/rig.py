@@ -1,13 +1,16 @@
 """Everything that is measured once for a lab: the file that `camera` and `rig` fill in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Self
 
-from calibration.geometry.camera_pose import CameraPose
+from numpy.typing import ArrayLike
+
+from calibration.geometry.camera_pose import CameraPose, CameraShift
 from calibration.geometry.delay import Delay
 from calibration.geometry.lens import Lens
 from calibration.geometry.pivot import Stylus
+from calibration.geometry.rigid import Array
 from calibration.geometry.screen import Screen
 from models.common.errors import GazelineError
 from models.common.stored import Document, Stored, keep_previous
@@ -28,6 +31,20 @@ class ReadyRig(Stored):
     @property
     def delay_s(self) -> float:
         return self.delay.delay_ms / 1000 if self.delay else 0.0
+
+    def on_screen(self, fractions: ArrayLike) -> Array:
+        """In the camera's axes."""
+        return self.camera.from_tracker().apply(self.screen.point(fractions))
+
+    def with_screen_size(self, size_mm: Sequence[float] | None) -> Self:
+        return self.model_copy(update={"screen": self.screen.of_size(size_mm)}) if size_mm else self
+
+
+class RigCheck(Stored):
+    """How far a sitting found the rig from its file."""
+
+    camera: CameraShift
+    screen_mm: float  # RMS, of its corners
 
 
 class Rig(Document):
@@ -51,6 +68,8 @@ class Rig(Document):
         if unknown := set(redo) - set(STEPS):
             raise GazelineError(f"There is no step {min(unknown)!r}: use {', '.join(STEPS)}.")
         wanted = {*redo, *["camera"] * ("lens" in redo)}
+        if self.delay and self.delay.is_at_edge:
+            wanted.add("delay")
         return [step for step in STEPS if step in wanted or getattr(self, step) is None]
 
     def changed(self, path: Path, step: str, result: Step) -> Self:
@@ -69,6 +88,13 @@ class Rig(Document):
                 f"The rig file {path} {state}. Run `gazeline-calibrate rig`, or name it with --rig."
             )
         return ReadyRig.model_validate(dict(self))
+
+
+def describe_check(check: RigCheck) -> str:
+    return (
+        f"Rig check: the camera is within {check.camera.aim_deg:.2f}° of its place, "
+        f"and the screen within {check.screen_mm:.1f} mm"
+    )
 
 
 def describe_step(step: Step) -> str:
@@ -93,7 +119,10 @@ def describe_step(step: Step) -> str:
             )
         case Screen():
             width, height = step.size_mm
-            return f"Screen: {width:.0f} by {height:.0f} mm, residual {step.residual_mm:.2f} mm"
+            true = " for a true {:g} by {:g}".format(*size) if (size := step.true_size_mm) else ""
+            return (
+                f"Screen: {width:.0f} by {height:.0f} mm{true}, residual {step.residual_mm:.2f} mm"
+            )
         case Delay():
             return (
                 f"Delay: frames come {step.delay_ms:.0f} ± {step.error_ms:.0f} ms late, "

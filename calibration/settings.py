@@ -34,7 +34,7 @@ def checked_name(name: str) -> str:
 
 Fractions = Annotated[list[Annotated[float, Field(ge=0, le=1)]], Field(min_length=2, max_length=2)]
 Pixels = Annotated[int, Field(ge=320, le=16384)]
-Millimetres = Annotated[float, Field(ge=30, le=10_000)]
+Millimetres = Annotated[float, Field(ge=80, le=10_000)]
 Rgb = Annotated[list[Annotated[int, Field(ge=0, le=255)]], Field(min_length=3, max_length=3)]
 
 
@@ -112,6 +112,11 @@ class Validity(Section):
     max_residual_mm: float = Field(3.0, gt=0)
     max_twist_deg: float = Field(3.0, gt=0)
     max_drift_mm: float = Field(5.0, gt=0, lt=40)
+    max_camera_moved_deg: float = Field(0.4, gt=0, le=10)
+    max_screen_moved_mm: float = Field(6.0, gt=0, le=100)
+    max_eye_turn_deg: float = Field(50.0, ge=10, le=90)
+    max_eye_yaw_deg: float = Field(45.0, ge=10, le=90)
+    max_eye_up_deg: float = Field(35.0, ge=10, le=90)
 
 
 class EyeSettings(Section):
@@ -124,6 +129,11 @@ class Board(Section):
     columns: int = Field(9, ge=3, le=50)
     rows: int = Field(6, ge=3, le=50)
     square_mm: float = Field(25.0, ge=1, le=500)
+
+    @property
+    def size_mm(self) -> tuple[float, float]:
+        """Between the outermost inner corners."""
+        return self.square_mm * (self.columns - 1), self.square_mm * (self.rows - 1)
 
 
 class FrameSettings(Section):

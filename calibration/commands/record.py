@@ -1,6 +1,7 @@
 """`record` and `build`: a subject's recording, and its labels."""
 
 import logging
+import sys
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,6 +16,7 @@ from calibration.commands.shared import (
     Simulate,
     Source,
     Window,
+    asked_screen_size,
     prepared_lab,
     rig_path,
 )
@@ -23,9 +25,11 @@ from models.common.terminal import describe
 from realtime.commands import options
 
 if TYPE_CHECKING:
+    from calibration.lab import Lab
     from calibration.recording.eye_check import EyeCheck
     from calibration.recording.folder import Recording
     from calibration.recording.progress import Progress
+    from calibration.rig import ReadyRig
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +61,6 @@ def record(
     """Measure a subject, show the crosses, and label every frame as it is recorded."""
     from calibration.recording.folder import Recording, runs_in, subject_folder
     from calibration.recording.live import record_run
-    from calibration.rig import Rig
     from calibration.settings import HAT, STYLUS, default_settings, load_settings
     from calibration.simulator.score import save_truth
     from calibration.simulator.virtual_lab import exact_rig
@@ -90,7 +93,7 @@ def record(
     elif lab.virtual and not rig_file:
         rig = exact_rig(lab.virtual.camera)
     else:
-        rig = Rig.open(path, simulate).ready(path)
+        rig = _checked_rig(path, lab)
     try:
         with suppress(KeyboardInterrupt), closing(eyes) if eyes else nullcontext():
             record_run(lab, rig, folder, recording, earlier, redo, access, eyes)
@@ -102,7 +105,9 @@ def record(
         raise typer.Abort
     try:
         if lab.virtual:
-            save_truth(runs_in(folder)[-1], first_frame, lab.virtual.camera.truths)
+            save_truth(
+                runs_in(folder)[-1], first_frame, lab.virtual.camera.truths[lab.unclaimed_frames :]
+            )
         _build(folder, stored or Recording.open(folder))
     except OSError as error:  # the disk may be full
         failure = failure or describe(error).rstrip(".")
@@ -117,7 +122,8 @@ def build(
         list[Path], typer.Argument(help="Subjects' folders, or a folder that holds them.")
     ],
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Label with its validity and eye settings.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Take its [validity], [eye] and screen size."),
     ] = None,
     delay_ms: Annotated[
         float | None, typer.Option(min=-50, max=1000, help="Another delay for the camera.")
@@ -131,9 +137,31 @@ def build(
         for folder in [path.parent for path in sorted(given.glob(f"*/{HEADER}"))] or [given]:
             recording = Recording.open(folder)
             wanted = load_settings(config, recording.settings)
-            changes = {"validity": wanted.validity, "eye": wanted.eye}
+            display = recording.settings.display.model_copy(
+                update={"size_mm": wanted.display.size_mm}
+            )
+            changes = {"validity": wanted.validity, "eye": wanted.eye, "display": display}
             settings = recording.settings.model_copy(update=changes)
             _build(folder, recording.model_copy(update={"settings": settings}), delay_ms)
+
+
+def _checked_rig(path: Path, lab: "Lab") -> "ReadyRig":
+    """Earlier releases stored rigs that are now refused, and did not ask for the screen's size."""
+    from calibration.rig import Rig
+    from calibration.setup.screen import check_size
+
+    rig = Rig.open(path, bool(lab.virtual)).ready(path)
+    if rig.delay and rig.delay.is_at_edge:
+        raise GazelineError(
+            f"The delay in {path}, {rig.delay.delay_ms:.0f} ms, is the end of a search and not a "
+            "measurement. Run `gazeline-calibrate rig` to measure it again."
+        )
+    size_mm = lab.settings.display.size_mm or rig.screen.true_size_mm
+    if not size_mm and sys.stdin and sys.stdin.isatty() and not lab.virtual:
+        size_mm = asked_screen_size()
+    if size_mm:
+        check_size(rig.screen.corners_mm, size_mm)
+    return rig.with_screen_size(size_mm)
 
 
 def _eye_check(model: Path, tracker: bool) -> "EyeCheck":

@@ -1,8 +1,11 @@
 """Options and start-up that several commands have in common."""
 
 import logging
+import re
 import signal
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -41,6 +44,24 @@ Faults = Annotated[
 
 def rig_path(given: Path | None, simulate: bool) -> Path:
     return given or Path("simulated-rig.json" if simulate else "rig.json")
+
+
+def asked_screen_size() -> list[float] | None:
+    """Asks until the answer can be a screen's size. None if there is nobody to answer."""
+    from calibration.settings import load_settings
+
+    log.info("Measure the screen's picture with a ruler. display.size_mm saves this question.")
+    while True:
+        print("Its width and height in millimetres: ", end="", file=sys.stderr, flush=True)
+        if not (sys.stdin and (answer := sys.stdin.readline())):
+            print(file=sys.stderr)
+            return None
+        # A comma is a decimal one only where a single digit follows it.
+        numbers = re.findall(r"\d+(?:\.\d+|,\d\b)?", answer)
+        size_mm = [float(number.replace(",", ".")) for number in numbers]
+        with suppress(GazelineError):
+            return load_settings(None, display={"size_mm": size_mm}).display.size_mm
+        log.info("Give two numbers in millimetres, such as 531 299.")
 
 
 def stop_on_signals() -> None:

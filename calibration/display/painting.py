@@ -16,7 +16,9 @@ GAUGE_DEG = 60
 MARGIN = 20
 
 
-def subject_view(scene: Scene, size: tuple[int, int], settings: DisplaySettings) -> Image:
+def subject_view(
+    scene: Scene, size: tuple[int, int], settings: DisplaySettings, footer: str = ""
+) -> Image:
     width, height = size
     image = _filled(size, settings.background[::-1])
     colour, arm = settings.colour[::-1], max(round(settings.cross_size * height / 2), 2)
@@ -27,9 +29,11 @@ def subject_view(scene: Scene, size: tuple[int, int], settings: DisplaySettings)
             cv2.rectangle(image, (x - dx, y - dy), (x + dx - 1, y + dy - 1), colour, -1)
     if not scene.cross:
         ink = BLACK if np.mean(settings.background) > 110 else WHITE
-        _write(image, scene.text, (width // 5, height // 4), height / 900, ink, 56)
-        if scene.status.gauge:  # the subject's left is the screen's left
-            _gauge(image, scene.status.gauge, (4 * width // 5, width // 5), height // 2, ink)
+        _write(image, scene.for_subject, (width // 5, height // 4), height / 900, ink, 56)
+        _write(image, footer, (width // 5, 19 * height // 20), height / 1500, GREY, 90)
+        if (gauge := scene.status.gauge) and gauge.wanted_deg is not None and scene.shows_pose:
+            # The subject's left is the screen's left.
+            _gauge(image, gauge, (4 * width // 5, width // 5), height // 2, ink)
     return image
 
 
@@ -41,6 +45,8 @@ def operator_view(scene: Scene) -> Image:
         image[top : top + len(preview), MARGIN : MARGIN + preview.shape[1]] = preview
     if status.gauge:  # as in the camera's picture
         _gauge(image, status.gauge, (left, right), top + 56, WHITE)
+        ink = WHITE if status.gauge.is_in_pose else BAD
+        _write(image, _in_words(status.gauge), (left, top + 24), 0.65, ink, 60)
     y = top + (140 if status.gauge else 20)
     for line in status.lines:
         y = _write(image, line.text, (left, y), 0.55, WHITE if line.is_good else BAD, 52) + 6
@@ -82,9 +88,12 @@ def _gauge(image: Image, gauge: Gauge, ends: tuple[int, int], y: int, ink: Colou
     cv2.line(image, (ends[0], y), (ends[1], y), ink, 1)
     for degrees in range(-GAUGE_DEG, GAUGE_DEG + 1, 30):
         cv2.line(image, (column(degrees), y - 6), (column(degrees), y + 6), ink, 1)
-    is_good = yaw is not None and (wanted is None or abs(yaw - wanted) <= tolerance)
     if yaw is not None:
-        cv2.circle(image, (column(yaw), y), 11, GOOD if is_good else BAD, -1, cv2.LINE_AA)
+        cv2.circle(image, (column(yaw), y), 11, GOOD if gauge.is_in_pose else BAD, -1, cv2.LINE_AA)
+
+
+def _in_words(gauge: Gauge) -> str:
+    yaw, wanted, _ = gauge
     found = "not found" if yaw is None else f"at {round(yaw):+d} deg"
     aim = "free" if wanted is None else f"wanted {wanted:+.0f}"
-    _write(image, f"Head {found}, {aim}", (min(ends), y - 32), 0.65, ink if is_good else BAD, 60)
+    return f"Head {found}, {aim}"

@@ -17,6 +17,11 @@ class Gauge(NamedTuple):
     wanted_deg: float | None  # None in a free pose
     tolerance_deg: float
 
+    @property
+    def is_in_pose(self) -> bool:
+        yaw, wanted, tolerance = self
+        return yaw is not None and (wanted is None or abs(yaw - wanted) <= tolerance)
+
 
 class Status(NamedTuple):
     lines: tuple[Line, ...] = ()
@@ -26,11 +31,13 @@ class Status(NamedTuple):
 
 
 class Scene(NamedTuple):
-    text: str
+    text: str  # for the operator
+    for_subject: str
     cross: Point | None  # while there is one, the subject sees nothing else
     corner: Point | None  # of the screen, to be touched
     preview: Image | None
     status: Status
+    shows_pose: bool = False  # the subject is to turn the head, and sees the gauge
 
 
 class Shown(NamedTuple):

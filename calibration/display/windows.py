@@ -15,6 +15,7 @@ SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
 ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}
 EVENTS_S = 0.03
 NOT_FULL = "The crosses do not fill the screen, so labels will be wrong: set display.size."
+HIDDEN = "O shows the operator's prompts here"
 LEAST_WIDTH = 640  # with no window manager, full screen leaves the window as small as it began
 
 
@@ -33,12 +34,18 @@ def run(pipe: Connection, settings: DisplaySettings, with_subject: bool) -> None
                     print(NOT_FULL, file=sys.stderr)
                 if painted != (size, scene.cross) or not scene.cross:
                     painted = size, scene.cross
-                    cv2.imshow(SUBJECT, subject_view(scene, size, settings))
+                    is_hidden = scene.text != scene.for_subject and _hides_panel(settings, size)
+                    cv2.imshow(SUBJECT, subject_view(scene, size, settings, HIDDEN * is_hidden))
                     _handle_events(pipe, titles)
             shown = Shown(scene.cross, time.perf_counter())
             cv2.imshow(OPERATOR, operator_view(scene))
             pipe.send(shown)
         _handle_events(pipe, titles)
+
+
+def _hides_panel(settings: DisplaySettings, size: tuple[int, int]) -> bool:
+    corners = zip(settings.origin, settings.operator_origin, size, strict=True)
+    return all(start <= panel < start + side for start, panel, side in corners)
 
 
 def _open(settings: DisplaySettings, with_subject: bool) -> list[str]:

@@ -113,9 +113,7 @@ class Fastrak:
                 self._link.close()
 
     def _format(self, stations: Sequence[int]) -> Format:
-        values = [POSITION, QUATERNION] + [POSITION] * self._settings.repeat_position
-        items = {n: (*values, *[BUTTON] * (n == STYLUS), NEWLINE) for n in sorted(stations)}
-        return Format(items=items, binary=self._settings.binary, baud=self._link.baud)
+        return record_format(self._settings, stations, self._link.baud)
 
     def _speed_up(self, format: Format) -> None:
         """A line that is too slow for the records would drop samples silently."""
@@ -239,6 +237,12 @@ class Fastrak:
         if self._button_refusal:
             return f"{self._button_refusal} So the stylus's button stopped its stream: use Space."
         return "The FASTRAK fell silent: check its cable and power."
+
+
+def record_format(settings: TrackerSettings, stations: Sequence[int], baud: int) -> Format:
+    values = [POSITION, QUATERNION] + [POSITION] * settings.repeat_position
+    items = {n: (*values, *[BUTTON] * (n == STYLUS), NEWLINE) for n in sorted(stations)}
+    return Format(items=items, binary=settings.binary, baud=baud)
 
 
 def _clearing(error: str | None) -> str:

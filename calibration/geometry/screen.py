@@ -1,31 +1,47 @@
 """The screen as a rectangle in the tracker's frame."""
 
+import math
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from calibration.geometry.lengths import CORNERS, rectangle
 from calibration.geometry.rigid import Array, fit_rigid, least_height_mm, vector
 from models.common.errors import GazelineError
 from models.eyes.geometry import Plane
 
-CORNERS = {"top left": (0, 0), "top right": (1, 0), "bottom right": (1, 1), "bottom left": (0, 1)}
 LEAST_SIDE_MM = 30.0
 
 
 class Screen(Plane):
     residual_mm: float  # RMS distance of the touches from the rectangle's corners
+    true_size_mm: tuple[float, float] | None = None  # by a ruler; earlier releases did not ask
 
     @property
     def size_mm(self) -> tuple[float, float]:
         return float(np.linalg.norm(self.across_mm)), float(np.linalg.norm(self.down_mm))
 
-    def point(self, fractions: Sequence[float]) -> Array:
+    @property
+    def corners_mm(self) -> Array:
+        return self.point(list(CORNERS.values()))
+
+    @property
+    def strain(self) -> float | None:
+        """How far the touches were from the true rectangle, as a share of its half diagonal."""
+        if not self.true_size_mm:
+            return None
+        misfit_mm = math.hypot(math.dist(self.size_mm, self.true_size_mm) / 2, self.residual_mm)
+        return misfit_mm / (math.hypot(*self.true_size_mm) / 2)
+
+    def point(self, fractions: ArrayLike) -> Array:
+        """For one pair of fractions, or for rows of them."""
         return self.top_left_mm + np.asarray(fractions) @ np.array([self.across_mm, self.down_mm])
 
-
-def rectangle(width: float, height: float) -> Array:
-    """In the order of CORNERS."""
-    return np.array([[0, 0, 0], [width, 0, 0], [width, height, 0], [0, height, 0]], float)
+    def of_size(self, true_size_mm: Sequence[float]) -> Self:
+        width, height = true_size_mm
+        return self.model_copy(update={"true_size_mm": (float(width), float(height))})
 
 
 def fit_screen(touches_mm: Array) -> Screen:

@@ -9,16 +9,17 @@ from pydantic import Field
 
 from calibration.fastrak.stream import Format
 from calibration.geometry.head import Head
-from calibration.rig import ReadyRig
+from calibration.rig import ReadyRig, RigCheck
 from models.common.stored import Document, Stored
 
 
 class Started(Document):
     kind: Literal["started"] = "started"
     to_unix_s: float
-    format: Format | None  # these two are None with no tracker
+    format: Format | None  # these two, and the check, are None with no tracker
     rig: ReadyRig | None
     fps: float
+    check: RigCheck | None = None  # earlier releases made none
 
     @property
     def delay_s(self) -> float:
@@ -47,6 +48,7 @@ class Cross(Stored):
     trial: int  # how many crosses of this take came before it
     loop: int
     target: int
+    place: tuple[float, float] | None = None  # as shown; None is where the protocol has it
 
 
 class Blank(Stored):

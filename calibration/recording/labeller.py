@@ -8,6 +8,7 @@ from calibration.fastrak.history import History
 from calibration.fastrak.stream import HOLD_S, Stream
 from calibration.geometry.angles import roll_deg
 from calibration.geometry.head import FacePose, HatPose, Head
+from calibration.geometry.reach import is_within_reach
 from calibration.geometry.rigid import Array
 from calibration.recording.cadence import Cadence
 from calibration.recording.events import Blank, Chunk, Cross, Event, FrameSaved, Measured, Started
@@ -50,6 +51,7 @@ class _Waiting(NamedTuple):
     label: Label
     exposed_s: float
     tracker: HeadTracker
+    target_mm: Array
 
 
 class Labeller:
@@ -61,9 +63,7 @@ class Labeller:
     def __init__(self, subject: str, settings: Settings, started: Started) -> None:
         self._subject, self._settings, self._started = subject, settings, started
         self.stream, self._history = started.format and Stream(started.format), History()
-        if rig := started.rig:
-            on_screen = [rig.screen.point(cross) for cross in settings.protocol.crosses]
-            self._targets = rig.camera.from_tracker().apply(on_screen)
+        self._targets: dict[tuple[float, ...], Array] = {}  # by place on the screen
         self._tracker: HeadTracker | None = None
         self._crosses: list[Cross] = []
         self._cadence = Cadence()
@@ -79,17 +79,18 @@ class Labeller:
                 self._tracker = HeadTracker(event.head, self._started.rig, self._settings)
             case Cross():
                 self._crosses.append(event)
+                if rig := self._started.rig:
+                    self._targets[self._place(event)] = rig.on_screen(self._place(event))
             case Blank():
                 self._crosses, self._cadence = [], Cadence()
             case FrameSaved() if self._crosses and not self.stream:
                 return [self._with_cross(event, event.time_s)]
             case FrameSaved() if self._crosses and self._tracker:
                 exposed_s = event.time_s - self._started.delay_s
+                target_mm = self._targets[self._place(self._cross_at(exposed_s))]
                 label = self._with_cross(event, exposed_s)
-                label = label.with_numbers(
-                    **_columns("target_{}_mm", self._targets[label.target - 1])
-                )
-                self._waiting.append(_Waiting(label, exposed_s, self._tracker))
+                label = label.with_numbers(**_columns("target_{}_mm", target_mm))
+                self._waiting.append(_Waiting(label, exposed_s, self._tracker, target_mm))
         return []
 
     def finish(self) -> list[Label]:
@@ -102,10 +103,16 @@ class Labeller:
             labels.append(self._with_head(*self._waiting.popleft()))
         return labels
 
+    def _cross_at(self, time_s: float) -> Cross:
+        shown = (cross for cross in reversed(self._crosses) if cross.time_s <= time_s)
+        return next(shown, self._crosses[0])
+
+    def _place(self, cross: Cross) -> tuple[float, ...]:
+        return cross.place or tuple(self._settings.protocol.crosses[cross.target - 1])
+
     def _with_cross(self, frame: FrameSaved, exposed_s: float) -> Label:
-        shown = (cross for cross in reversed(self._crosses) if cross.time_s <= exposed_s)
-        cross, limits = next(shown, self._crosses[0]), self._settings.validity
-        x, y = self._settings.protocol.crosses[cross.target - 1]
+        cross, limits = self._cross_at(exposed_s), self._settings.validity
+        x, y = self._place(cross)
         label = Label(frame.image, self._subject, cross.pose, cross.target, valid=1)
         label = label._replace(frame=frame.frame, take=cross.take, loop=cross.loop).with_numbers(
             time_s=exposed_s + self._started.to_unix_s,
@@ -116,11 +123,13 @@ class Labeller:
             label = label.invalid("frame_late")
         return label.invalid("settling") if exposed_s - cross.time_s < limits.settle_s else label
 
-    def _with_head(self, label: Label, exposed_s: float, tracker: HeadTracker) -> Label:
+    def _with_head(
+        self, label: Label, exposed_s: float, tracker: HeadTracker, target_mm: Array
+    ) -> Label:
         if not (head_pose := tracker.at(self._history, exposed_s)):
             return label.invalid("tracker_gap")
         face, hat, reason = head_pose
-        yaw, pitch = yaw_pitch_deg(self._targets[label.target - 1] - face.eye_mm)
+        yaw, pitch = yaw_pitch_deg(target_mm - face.eye_mm)
         head_yaw, head_pitch = yaw_pitch_deg(face.normal)
         label = label.with_numbers(
             yaw_deg=yaw,
@@ -133,6 +142,8 @@ class Labeller:
             residual_mm=hat.residual_mm,
             twist_deg=hat.twist_deg,
         )
+        if not is_within_reach(face, target_mm, self._settings.validity):
+            label = label.invalid("out_of_reach")
         return label.invalid(reason) if reason else label
 
 

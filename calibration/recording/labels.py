@@ -15,7 +15,10 @@ REASONS = {
     "redone": "The block was recorded again",
     "settling": "The cross had only just moved",
     "frame_late": "The frame was held up, so its time is not known",
+    "out_of_reach": "The cross was further from straight ahead than eyes can turn",
+    "blink": "The eyes were closed, or closing",
 }
+UNAVOIDABLE = ("settling", "out_of_reach", "blink")  # a faultless lab has these too
 
 
 class Label(NamedTuple):

@@ -14,6 +14,7 @@ from calibration.recording.progress import Progress
 from calibration.recording.recorder import Recorder, encoded
 from calibration.recording.session import Session
 from calibration.rig import ReadyRig
+from calibration.setup.sitting import check_rig
 from realtime.address import public_name
 from realtime.transport.publisher import Publisher
 from realtime.transport.sockets import Access
@@ -44,6 +45,7 @@ def record_run(
             rig.lens.check_size(image)
         if eyes:
             eyes.reader.check(image)
+        check = check_rig(lab, rig) if rig else None
         if not earlier:
             recording.create(folder)
         seconds = progress.trials * len(progress.done) * settings.protocol.seconds
@@ -55,6 +57,7 @@ def record_run(
             format=lab.format if rig else None,
             rig=rig,
             fps=settings.camera.fps,
+            check=check,
         )
         log.info("Recording to %s, with the truth on %s", folder, publisher.address)
         with closing(Recorder(folder, recording, started, progress, publisher, eyes)) as recorder:

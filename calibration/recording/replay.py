@@ -5,6 +5,7 @@ from pathlib import Path
 
 from calibration.geometry.delay import Delay
 from calibration.geometry.head import Head
+from calibration.recording.blinks import find_blinks
 from calibration.recording.cadence import missing_frames
 from calibration.recording.events import Blank, Checked, FrameSaved, Measured, Redone, Started
 from calibration.recording.folder import Recording, runs_in
@@ -12,26 +13,43 @@ from calibration.recording.journal import read_journal
 from calibration.recording.labeller import Labeller
 from calibration.recording.labels import Label
 from calibration.recording.progress import Progress
-from calibration.rig import ReadyRig
+from calibration.rig import ReadyRig, RigCheck
 from models.common.terminal import track
+
+
+@dataclass
+class Fitting:
+    """The frames under one fitting of the hat, and the measurements that they rest on."""
+
+    rig: ReadyRig
+    check: RigCheck | None
+    head: Head
+    frames: set[int] = field(default_factory=set)
+    drifts_mm: list[float] = field(default_factory=list)  # of the hat checks that it passed
 
 
 @dataclass
 class Replay:
     progress: Progress
     labels: list[Label] = field(default_factory=list)
-    rig: ReadyRig | None = None  # of the last run
-    heads: list[Head] = field(default_factory=list)
+    rigs: dict[str, ReadyRig] = field(default_factory=dict)  # by run
+    fittings: list[Fitting] = field(default_factory=list)
     drifts_mm: dict[str, float] = field(default_factory=dict)  # of each pose's present take
     unchecked: set[int] = field(default_factory=set)  # frames with no hat check after them
+    eyes_unread: int = 0
     dropped_frames: int = 0
     samples: int = 0
     lost_samples: int = 0
     skipped_bytes: int = 0
 
+    @property
+    def rig(self) -> ReadyRig | None:
+        """That of the last run."""
+        return next(reversed(self.rigs.values()), None)
+
 
 def replay(folder: Path, recording: Recording, delay_ms: float | None = None) -> Replay:
-    """Adds what was not known live: blocks that were redone, and hats found to have slipped."""
+    """Adds what was not known live: redone blocks, hats found to have slipped, and blinks."""
     result = Replay(Progress(recording.settings.protocol))
     slipped: set[int] = set()
     for run in runs_in(folder):
@@ -43,6 +61,9 @@ def replay(folder: Path, recording: Recording, delay_ms: float | None = None) ->
             label = label.invalid("hat_slipped")
         is_there = (folder / label.image).is_file()
         result.labels[index] = label if is_there else label.invalid("no_image")
+    blinks = find_blinks(folder, recording, result.labels, result.rigs)
+    result.labels = [x.invalid("blink") if x.frame in blinks.frames else x for x in result.labels]
+    result.eyes_unread = blinks.unread
     return result
 
 
@@ -51,12 +72,15 @@ def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: R
     events = list(read_journal(run))
     if not events or not isinstance(started := events[0][0], Started):
         return set()
-    into.rig = started.rig
-    if started.rig and delay_ms is not None:
-        delay = Delay(delay_ms=delay_ms, error_ms=0, correlation=1)
-        into.rig = started.rig.model_copy(update={"delay": delay})
     settings = recording.settings
-    labeller = Labeller(recording.subject, settings, started.model_copy(update={"rig": into.rig}))
+    if rig := started.rig:
+        if not rig.screen.true_size_mm:
+            rig = rig.with_screen_size(settings.display.size_mm)
+        if delay_ms is not None:
+            delay = Delay(delay_ms=delay_ms, error_ms=0, correlation=1)
+            rig = rig.model_copy(update={"delay": delay})
+        into.rigs[run.name] = rig
+    labeller = Labeller(recording.subject, settings, started.model_copy(update={"rig": rig}))
     slipped: set[int] = set()
     since_check: set[int] = set()
     stretches: list[list[float]] = [[]]
@@ -68,15 +92,20 @@ def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: R
                 into.unchecked.update([event.frame] * recording.tracker)
                 since_check.add(event.frame)
                 stretches[-1].append(event.time_s)
+                if into.fittings:
+                    into.fittings[-1].frames.add(event.frame)
             case Blank():
                 stretches.append([])
-            case Measured():
-                into.heads.append(event.head)
+            case Measured() if rig:
+                into.fittings.append(Fitting(rig, started.check, event.head))
                 since_check = set()
             case Checked():
                 into.drifts_mm[event.pose] = event.drift_mm
                 into.unchecked -= since_check
-                slipped |= since_check if event.drift_mm > settings.validity.max_drift_mm else set()
+                if event.drift_mm > settings.validity.max_drift_mm:
+                    slipped |= since_check
+                elif into.fittings:
+                    into.fittings[-1].drifts_mm.append(event.drift_mm)
                 since_check = set()
             case Redone():
                 into.drifts_mm.pop(event.pose, None)

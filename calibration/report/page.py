@@ -11,7 +11,7 @@ from calibration.geometry.rigid import Array
 from calibration.recording.labels import REASONS, Label
 from calibration.report.budget import columns
 from calibration.report.summary import Summary
-from calibration.rig import STEPS, describe_step
+from calibration.rig import STEPS, describe_check, describe_step
 from models.common.drawing import PALETTE
 
 WIDTH, HEIGHT = 400, 260
@@ -43,6 +43,7 @@ def page(summary: Summary, labels: list[Label]) -> str:
     bent = columns(slipped, "frame", "residual_mm").reshape(-1, 2)
     angles = columns(measured, "yaw_deg", "pitch_deg")
     steps = [getattr(summary.rig, name, None) for name in STEPS]
+    checks = [describe_check(summary.check)] if summary.check else []
     templates = Environment(
         loader=PackageLoader("calibration.report", "."), autoescape=True, undefined=StrictUndefined
     )
@@ -50,7 +51,7 @@ def page(summary: Summary, labels: list[Label]) -> str:
         summary=summary,
         colours=colours,
         reasons=REASONS,
-        rig=[describe_step(step) for step in steps if step],
+        rig=[describe_step(step) for step in steps if step] + checks,
         spans=np.transpose([angles.min(0), angles.max(0)]) if len(angles) else None,
         gaze=plot("yaw_deg", "pitch_deg"),
         head=plot("head_yaw_deg", "head_pitch_deg"),

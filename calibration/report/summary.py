@@ -5,12 +5,13 @@ from collections import Counter
 
 import numpy as np
 
+from calibration.geometry.lengths import worst_length
 from calibration.geometry.rigid import rms
 from calibration.recording.folder import Recording
-from calibration.recording.labels import Label
+from calibration.recording.labels import UNAVOIDABLE, Label
 from calibration.recording.replay import Replay
 from calibration.report.budget import columns, error_budget
-from calibration.rig import ReadyRig
+from calibration.rig import ReadyRig, RigCheck
 from calibration.settings import Pose, Settings
 from models.common.stored import Document, Stored
 
@@ -25,7 +26,7 @@ class Block(Stored):
     crosses: int
     frames: int
     valid: int
-    faulty: int  # invalid, other than for settling
+    faulty: int  # invalid, other than for settling, reach or a blink
     drift_mm: float | None
     head_yaw_deg: float | None = None  # the mean
     in_pose: float | None = None  # the share of valid frames within the tolerance
@@ -52,6 +53,8 @@ class Summary(Document):
     blocks: list[Block]
     rig: ReadyRig | None
     settings: Settings
+    eyes_unread: int = 0  # valid frames in which no blink could have been seen
+    check: RigCheck | None = None  # at the last sitting
 
     def warnings(self) -> list[str]:
         wanted_fps, fps = self.settings.camera.fps, self.fps or math.inf
@@ -64,13 +67,27 @@ class Summary(Document):
             "The recording is unfinished: `record --resume` continues it.": not self.complete,
             f"Faults spoilt over 5% of the frames in: {', '.join(faulty)}.": faulty,
             f"No hat check followed {self.unchecked} of the valid frames.": self.unchecked,
+            f"Blinks could not be looked for in {self.eyes_unread} frames.": self.eyes_unread,
             f"The camera gave {fps:.1f} frames a second, not {wanted_fps:g}.": fps
             < 0.9 * wanted_fps,
             f"The head was mostly off its pose in: {', '.join(astray)}.": astray,
-            "The camera's delay is not measured or corrected.": self.rig and not self.rig.delay,
             f"The estimated error is over {POOR_DEG:g}°.": (self.error_deg or 0) > POOR_DEG,
         }
-        return [text for text, applies in concerns.items() if applies]
+        return [text for text, applies in concerns.items() if applies] + self._rig_warnings()
+
+    def _rig_warnings(self) -> list[str]:
+        if not self.rig:
+            return []
+        screen, delay, found = self.rig.screen, self.rig.delay, []
+        if not delay:
+            found.append("The camera's delay is not measured or corrected.")
+        elif delay.is_at_edge:
+            found.append("The camera's delay was not found. Measure it, and build with --delay-ms.")
+        if not screen.true_size_mm:
+            found.append("The field is not checked for metal: build with display.size_mm set.")
+        elif (worst := worst_length(screen.corners_mm, screen.true_size_mm)).excess > 1:
+            found.append(f"Metal bent the field, so the angles are off: the screen's {worst}.")
+        return found
 
     def lines(self) -> list[str]:
         invalid = "".join(f", {count} {reason}" for reason, count in self.invalid.items())
@@ -85,7 +102,7 @@ class Summary(Document):
 def summarise(recording: Recording, replayed: Replay) -> Summary:
     settings, labels, rig = recording.settings, replayed.labels, replayed.rig
     valid = [label for label in labels if label.valid]
-    budget = error_budget(valid, rig, replayed.heads[-1], settings.eye) if valid and rig else {}
+    budget = error_budget(valid, replayed.fittings, settings.eye)
     steps_s = np.diff([label.time_s for label in labels])
     steps_s = steps_s[(steps_s >= 0) & (steps_s < 0.5)]  # not from one block to the next
     return Summary(
@@ -107,6 +124,8 @@ def summarise(recording: Recording, replayed: Replay) -> Summary:
         blocks=[_block(pose, replayed, settings) for pose in settings.protocol.poses],
         rig=rig,
         settings=settings,
+        eyes_unread=replayed.eyes_unread,
+        check=replayed.fittings[-1].check if replayed.fittings else None,
     )
 
 
@@ -122,7 +141,7 @@ def _block(pose: Pose, replayed: Replay, settings: Settings) -> Block:
         crosses=progress.trials,
         frames=len(labels),
         valid=len(valid),
-        faulty=sum(label.reason not in ("", "settling") for label in labels),
+        faulty=sum(label.reason not in ("", *UNAVOIDABLE) for label in labels),
         drift_mm=replayed.drifts_mm.get(pose.name),
         **(
             _measures(valid, pose, settings.protocol.pose_tolerance_deg)

@@ -1,7 +1,6 @@
 """Collecting views of the chessboard, from photos or from the camera."""
 
 import logging
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -56,9 +55,7 @@ def still_board(lab: Lab) -> Array:
     """Waits for the board's corners to be in the same place in two looks."""
     before: Array | None = None
     while True:
-        due_s = time.perf_counter() + LOOK_S
-        while time.perf_counter() < due_s:
-            lab.poll()
+        lab.pause(LOOK_S)
         image = lab.picture()
         corners = find_corners(image, lab.settings.board)
         lab.marks = [] if corners is None else (corners / np.array(image.shape[1::-1])).tolist()

@@ -7,29 +7,45 @@ from pathlib import Path
 import numpy as np
 
 from calibration.cues import Cue
-from calibration.geometry.camera_pose import CameraPose, Placement, fit_camera, place_board
-from calibration.geometry.delay import Delay, fit_delay, sideways_flow, thumbnail
+from calibration.geometry.camera_pose import CameraPose, board_misfits, fit_camera
+from calibration.geometry.delay import (
+    ACCEPTED_S,
+    SEARCH_S,
+    Delay,
+    fit_delay,
+    moving_column,
+    thumbnail,
+)
 from calibration.geometry.lens import Lens, fit_lens
 from calibration.geometry.pivot import Stylus, fit_tip
-from calibration.geometry.screen import CORNERS, Screen, fit_screen
+from calibration.geometry.screen import Screen, fit_screen
 from calibration.lab import Lab
 from calibration.rig import Rig, Step
-from calibration.setup.lens import still_board, views_from_camera
-from calibration.setup.touch import Mistake, as_mistake, retried, touch, trace
+from calibration.setup.board import measure_board
+from calibration.setup.lens import views_from_camera
+from calibration.setup.screen import check_size, touch_screen
+from calibration.setup.touch import METAL, Mismatch, Mistake, as_mistake, retried, trace
 from realtime.types import Frame
 
-PIVOT_S, WAVE_S = 5.0, 5.0
+PIVOT_S, WAVE_S, HOLD_S = 5.0, 5.0, ACCEPTED_S[1] + 0.5
 PLACEMENTS = 4
-MOST_MM = {"stylus": 3.0, "board": 3.0, "screen": 8.0}  # residuals; the screen is furthest away
+MOST_PIVOT_RESIDUAL_MM, MOST_SCREEN_RESIDUAL_MM = 3.0, 4.0
 MOST_RESIDUAL_DEG = 0.3
+MOST_STRAIN = 0.015
 
 
-def measure_rig(lab: Lab, rig: Rig, path: Path, steps: Sequence[str]) -> Iterator[Step]:
-    """Does those steps, given in the order of STEPS, and yields each one's result."""
+def measure_rig(
+    lab: Lab, rig: Rig, path: Path, steps: Sequence[str], screen_mm: Sequence[float] | None = None
+) -> Iterator[Step]:
+    """Does those steps, given in the order of STEPS, and yields each one's result.
+
+    `screen_mm` is the screen's true size, which its step needs.
+    """
     lab.picture()
     for step in steps:
         measure, needs = MEASURES[step]
-        result = retried(lab, partial(measure, lab, *(getattr(rig, name) for name in needs)))
+        known = {**dict(rig), "screen_mm": screen_mm}
+        result = retried(lab, partial(measure, lab, *(known[name] for name in needs)))
         rig, lab.marks = rig.changed(path, step, result), []
         yield result
 
@@ -42,58 +58,52 @@ def _lens(lab: Lab) -> Lens:
 def _stylus(lab: Lab) -> Stylus:
     text = "Rest the stylus's tip in a dent. Press the button, and swing it all round the tip"
     lab.confirm(Cue("pivot", f"{text} for {PIVOT_S:.0f} seconds."))
-    swing = trace(lab, PIVOT_S)
+    swing = trace(lab, *lab.watch(PIVOT_S))
     stylus = as_mistake(lambda: fit_tip(swing.positions_mm, swing.rotations))
-    _check("stylus", stylus.residual_mm, "The tip slid, or metal is near")
+    if stylus.residual_mm > MOST_PIVOT_RESIDUAL_MM:
+        raise Mismatch(f"The tip slid, or metal is near (residual {stylus.residual_mm:.1f} mm).")
     return stylus
 
 
 def _camera(lab: Lab, lens: Lens, stylus: Stylus) -> CameraPose:
     lens.check_size(lab.picture())
-    placements = [
-        retried(lab, partial(_placement, lab, number, stylus)) for number in range(PLACEMENTS)
-    ]
+    board, placements = lab.settings.board, []
+    for number in range(PLACEMENTS):
+        text = (
+            f"Board {number + 1} of {PLACEMENTS}: fix it level, {board.columns} corners across, "
+            "at a new distance around the subject's seat. Then press the button."
+        )
+        cue = Cue("board", text, values=(number,))
+        placements.append(retried(lab, partial(measure_board, lab, cue, stylus)))
     pose = fit_camera(placements, lens)
-    if np.degrees(pose.residual_px / lens.focal_px[0]) > MOST_RESIDUAL_DEG:
-        raise Mistake(
-            f"The touches miss the picture by {pose.residual_px:.0f} px: the board or the camera "
-            "moved, or the corners were touched in another order."
+    misfits_mm, strain = board_misfits(placements, lens)
+    if strain > MOST_STRAIN or np.degrees(pose.residual_px / lens.focal_px[0]) > MOST_RESIDUAL_DEG:
+        raise Mismatch(
+            f"The tracker and the camera disagree on where the boards were, and most on board "
+            f"{misfits_mm.argmax() + 1}, by {misfits_mm.max():.0f} mm. Either a board or the "
+            f"camera moved, or corners were touched in another order, or the squares are not "
+            f"{board.square_mm:g} mm, or {METAL}"
         )
     return pose
 
 
-def _placement(lab: Lab, number: int, stylus: Stylus) -> Placement:
-    board, lab.marks = lab.settings.board, []
-    text = (
-        f"fix it level, {board.columns} corners across, at a new distance. Then press the button."
-    )
-    lab.confirm(Cue("board", f"Board {number + 1} of {PLACEMENTS}: {text}", values=(number,)))
-    pixels = still_board(lab)
-    grid, touches = np.reshape(lab.marks, (board.rows, board.columns, 2)), []
-    for name, (right, low) in CORNERS.items():
-        lab.marks = [grid[-low, -right].tolist()]
-        text = f"Touch the board's {name} inner corner, as the camera sees it, and press."
-        touches.append(touch(lab, Cue("touch", text, "board", (right, low)), stylus).point_mm)
-    placement = place_board(pixels, np.array(touches), board)
-    _check("board", placement.residual_mm, f"These are not {board.square_mm:g} mm squares' corners")
-    return placement
-
-
-def _screen(lab: Lab, stylus: Stylus, camera: CameraPose) -> Screen:
-    cues = [
-        Cue("touch", f"Touch the {name} corner of the screen's picture, and press.", "screen", at)
-        for name, at in CORNERS.items()
-    ]
-    touches = np.array([touch(lab, cue, stylus).point_mm for cue in cues])
+def _screen(lab: Lab, stylus: Stylus, camera: CameraPose, size_mm: Sequence[float]) -> Screen:
+    touches = touch_screen(lab, stylus)
     screen = as_mistake(lambda: fit_screen(touches))
-    _check("screen", screen.residual_mm, "These corners make no rectangle")
     across, down = camera.from_tracker().rotation.apply([screen.across_mm, screen.down_mm])
     if across[0] > 0 or down[1] < 0:
         raise Mistake("The screen is mirrored or upside down: left is the seated subject's left.")
-    return screen
+    check_size(touches, size_mm)
+    if screen.residual_mm > MOST_SCREEN_RESIDUAL_MM:
+        raise Mismatch(
+            f"These corners make no flat rectangle (residual {screen.residual_mm:.1f} mm). "
+            f"Either a touch was off, or {METAL}"
+        )
+    return screen.of_size(size_mm)
 
 
 def _delay(lab: Lab, lens: Lens, camera: CameraPose) -> Delay:
+    """The wave's start and end tell one swing from the next, however evenly it goes."""
     lens.check_size(lab.picture())
     text = "Press the button, and wave the stylus from side to side in the camera's view"
     lab.confirm(Cue("wave", f"{text} for {WAVE_S:.0f} seconds."))
@@ -106,24 +116,22 @@ def _delay(lab: Lab, lens: Lens, camera: CameraPose) -> Delay:
 
     lab.on_arrival = keep
     try:
-        wave = trace(lab, WAVE_S)
+        start_s, _ = lab.watch(WAVE_S)
+        lab.ask(Cue("hold", "Stop, and hold the stylus still."))
+        _, end_s = lab.watch(HOLD_S)
     finally:
         lab.on_arrival = None
-    across_px = lens.project(camera.from_tracker().apply(wave.positions_mm))[:, 0]
-    flow = sideways_flow(thumbnails)
-    return as_mistake(lambda: fit_delay(np.array(times_s), flow, wave.times_s, across_px))
+    wave = trace(lab, start_s - SEARCH_S[1], end_s)
+    tracked_px = lens.project(camera.from_tracker().apply(wave.positions_mm))[:, 0]
+    seen_px = moving_column(thumbnails)
+    return as_mistake(lambda: fit_delay(np.array(times_s), seen_px, wave.times_s, tracked_px))
 
 
-def _check(what: str, residual_mm: float, cause: str) -> None:
-    if residual_mm > MOST_MM[what]:
-        raise Mistake(f"{cause} (residual {residual_mm:.1f} mm).")
-
-
-# Each step, and the earlier results that it is given.
+# Each step, and what it is given.
 MEASURES: dict[str, tuple[Callable[..., Step], tuple[str, ...]]] = {
     "lens": (_lens, ()),
     "stylus": (_stylus, ()),
     "camera": (_camera, ("lens", "stylus")),
-    "screen": (_screen, ("stylus", "camera")),
+    "screen": (_screen, ("stylus", "camera", "screen_mm")),
     "delay": (_delay, ("lens", "camera")),
 }

@@ -10,7 +10,7 @@ from calibration.geometry.pivot import Stylus
 from calibration.geometry.rigid import rms, vector
 from calibration.lab import Lab
 from calibration.settings import HAT
-from calibration.setup.touch import LEAST_SAMPLES, Mistake, as_mistake, retried, touch
+from calibration.setup.touch import LEAST_SAMPLES, as_mistake, retried, too_few_samples, touch
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +22,14 @@ PLACES = {
     "left_rim": "the bony rim beside the outer corner of the subject's closed left eye",
     "right_rim": "the bony rim beside the outer corner of the subject's closed right eye",
     "nose_bridge": "the mark on the bridge of the nose",
+}
+FOR_SUBJECT = {
+    "forehead": "Your forehead",
+    "left_cheek": "Your left cheek",
+    "right_cheek": "Your right cheek",
+    "left_rim": "Please close your eyes. The bone beside your left eye",
+    "right_rim": "Please keep your eyes closed. The bone beside your right eye",
+    "nose_bridge": "The bridge of your nose",
 }
 
 
@@ -58,15 +66,17 @@ def hat_drift_mm(lab: Lab, stylus: Stylus, head: Head) -> float:
 
 
 def _cue(place: str, preface: str = "") -> Cue:
-    return Cue("touch", f"{preface}Touch {PLACES[place]}, and press.", place)
+    text = f"{preface}Touch {PLACES[place]}, and press."
+    return Cue("touch", text, place, for_subject=f"{FOR_SUBJECT[place]} will be touched gently.")
 
 
 def _hat(lab: Lab) -> Hat:
-    lab.confirm(Cue("confirm", "Seat the subject, with the hat firmly on. Then press the button."))
+    text = "Seat the subject, with the hat firmly on. Then press the button."
+    lab.confirm(Cue("confirm", text, for_subject="Please sit comfortably, and face the screen."))
     limits = lab.settings.validity
     times_s = np.linspace(*lab.watch(HAT_S), HAT_MOMENTS)
     readings = (lab.history.at(HAT, time_s, limits.max_gap_s) for time_s in times_s)
     moments = [found[:2] for found in readings if found and not (found.error or found.jumping)]
     if len(moments) < LEAST_SAMPLES:
-        raise Mistake("The hat gave too few good samples; sit nearer to the transmitter.")
+        raise too_few_samples(lab, "hat", times_s[0])
     return as_mistake(lambda: fit_hat(moments))

@@ -18,11 +18,20 @@ T = TypeVar("T")
 
 TOUCH_S = 0.5
 LEAST_SAMPLES = 8
+MOST_MISMATCHES = 3
+METAL = (
+    "metal is bending the field there. Move the metal away or the transmitter nearer, "
+    "and run `gazeline-calibrate rig --redo camera --redo screen`."
+)
 MOST_WANDER_MM = 3.0  # between the two halves of a touch
 
 
 class Mistake(GazelineError):
     """A measurement that the operator can simply make again."""
+
+
+class Mismatch(Mistake):
+    """One that disagrees with what is known. If that lasts, the lab itself is at fault."""
 
 
 class Touch(NamedTuple):
@@ -37,10 +46,14 @@ class Trace(NamedTuple):
 
 
 def retried(lab: Lab, step: Callable[[], T]) -> T:
+    mismatches = 0
     while True:
         try:
             return step()
         except Mistake as mistake:
+            mismatches += isinstance(mistake, Mismatch)
+            if mismatches == MOST_MISMATCHES:
+                raise GazelineError(str(mistake)) from mistake
             lab.confirm(Cue("confirm", f"{mistake} Press the button to try again."))
 
 
@@ -52,16 +65,21 @@ def as_mistake(fit: Callable[[], T]) -> T:
         raise Mistake(error) from error
 
 
-def trace(lab: Lab, seconds: float) -> Trace:
-    """The stylus's sound samples over the next moments."""
-    samples = lab.history.between(STYLUS, *lab.watch(seconds))
-    sound = [sample for sample in samples if not (sample.is_faulty or sample.continuity.jumping)]
-    if len(sound) < LEAST_SAMPLES:
-        raise Mistake("The stylus gave too few good samples; keep it near the transmitter.")
+def too_few_samples(lab: Lab, what: str, since_s: float) -> Mistake:
+    cause = "; ".join(lab.history.faults(since_s)) or "Keep it near the transmitter"
+    return Mistake(f"The {what} gave too few good samples. {cause}.")
+
+
+def trace(lab: Lab, start_s: float, end_s: float) -> Trace:
+    """The stylus's good samples between those times."""
+    samples = lab.history.between(STYLUS, start_s, end_s)
+    good = [sample for sample in samples if not (sample.is_faulty or sample.continuity.jumping)]
+    if len(good) < LEAST_SAMPLES:
+        raise too_few_samples(lab, "stylus", start_s)
     return Trace(
-        np.array([sample.time_s for sample in sound]),
-        np.array([sample.record.position_mm for sample in sound]),
-        Rotation.from_quat([sample.record.quaternion_wxyz for sample in sound], scalar_first=True),
+        np.array([sample.time_s for sample in good]),
+        np.array([sample.record.position_mm for sample in good]),
+        Rotation.from_quat([sample.record.quaternion_wxyz for sample in good], scalar_first=True),
     )
 
 
@@ -70,7 +88,7 @@ def touch(lab: Lab, cue: Cue, stylus: Stylus, hat: Hat | None = None) -> Touch:
 
     def attempt() -> Touch:
         lab.confirm(cue)
-        times_s, positions_mm, rotations = trace(lab, TOUCH_S)
+        times_s, positions_mm, rotations = trace(lab, *lab.watch(TOUCH_S))
         tips = positions_mm + rotations.apply(stylus.tip_mm)
         if hat:
             tips = _on_head(lab, hat, times_s, tips)
@@ -91,5 +109,5 @@ def _on_head(lab: Lab, hat: Hat, times_s: Array, tips_mm: Array) -> Array:
                 hat.locate(found.positions_mm, found.rotations).transform.inverse().apply(tip)
             )
     if len(points) < LEAST_SAMPLES:
-        raise Mistake("The hat gave too few good samples; sit nearer to the transmitter.")
+        raise too_few_samples(lab, "hat", times_s[0])
     return np.array(points)

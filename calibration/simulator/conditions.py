@@ -8,6 +8,7 @@ import numpy as np
 from calibration.simulator import room
 from calibration.simulator.space import Matrix, turn, turns
 
+MAKERS_ACCURACY_MM = 0.8
 METAL_REACH_MM = (250, 700)  # how far a piece of metal makes itself felt
 FALL_OFF = (2, 4)  # the power of the distance from the transmitter that a room's steel goes by
 
@@ -48,7 +49,8 @@ class Conditions:
         if not self.metal_mm:
             return place, axes
         shift, arm = self._metal_scale * self._metal(place), place - room.TRANSMITTER
-        x, y, z = np.degrees(np.cross(arm, shift) / (arm @ arm))  # as its direction is turned
+        across = arm[[1, 2, 0]] * shift[[2, 0, 1]] - arm[[2, 0, 1]] * shift[[1, 2, 0]]
+        x, y, z = np.degrees(across / (arm @ arm))  # it turns as its direction does
         return place + shift, turn("x", x) @ turn("y", y) @ turn("z", z) @ axes
 
     def _metal(self, place: Matrix) -> Matrix:
@@ -75,14 +77,14 @@ class Conditions:
 
 
 def random_conditions(seed: int) -> Conditions:
-    """A third of the seeds have no metal but the 0.8 mm of the maker's own accuracy."""
+    """A third of the seeds have no metal but for a bend as large as the maker's own accuracy."""
     chance = np.random.default_rng(seed)
     width_mm = float(chance.choice([531, 597, 886, 1150]))
     metal_mm = float(np.exp(chance.uniform(np.log(1.5), np.log(30))))
     return Conditions(
         seed=seed,
         noise_mm=chance.uniform(0.3, 1.3),
-        metal_mm=metal_mm if seed % 3 else 0.8,
+        metal_mm=metal_mm if seed % 3 else MAKERS_ACCURACY_MM,
         touch_mm=chance.uniform(0.2, 1.5),
         eye_mm=3 / np.sqrt(3),
         delay_s=chance.uniform(0.02, 0.7),

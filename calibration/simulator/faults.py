@@ -1,6 +1,7 @@
 """What can be made to go wrong in the virtual lab, and when."""
 
 import math
+import random
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -37,7 +38,7 @@ class Faults:
     """From texts such as `flip@2.5`: a kind, and the seconds after `start` at which it comes."""
 
     def __init__(self, texts: Sequence[str] = ()) -> None:
-        self._zero_s = math.inf
+        self._zero_s, self._chance = math.inf, random.Random(0)
         self._planned = [_parsed(text) for text in texts]
 
     def start(self, time_s: float) -> None:
@@ -51,6 +52,15 @@ class Faults:
         for kind, _ in self._planned:
             conditions = replace(conditions, **IN_THE_LAB.get(kind, {}))
         return conditions
+
+    def on_the_line(self, data: bytes, time_s: float) -> bytes:
+        """What arrives of a record or a reply."""
+        if not data or self.active("gap", time_s) or self.active("silence", time_s):
+            return b""
+        if self.active("bytes", time_s) and self._chance.random() < 0.1:
+            start = self._chance.randrange(len(data))
+            return data[:start] + data[start + self._chance.randint(1, 20) :]
+        return data
 
     def active(self, kind: str, time_s: float) -> bool:
         since_s = time_s - self._zero_s

@@ -82,6 +82,10 @@ class People:
             self.faults.start(time_s)
             self._target.aim(time_s + REACTION_S, self.conditions.on_screen(cue.values))
 
+    @property
+    def last_cued_s(self) -> float:
+        return max(self._doings[-1].since_s, 0)
+
     def doing(self, time_s: float) -> Doing:
         return self._doings[bisect_right(self._doings, time_s, key=lambda it: it.since_s) - 1]
 
@@ -149,7 +153,7 @@ class People:
         if cue.place == "screen":
             return self.conditions.on_screen(cue.values) + miss_mm, held
         if cue.place == "board":
-            sides = self.board.square_mm * (np.array([self.board.columns, self.board.rows]) - 1)
+            sides = np.array(self.board.size_mm)
             centre, axes = room.board_pose(placement, sides[0])
             return centre + axes[:, :2] @ (sides * (np.array(cue.values) - 0.5)) + miss_mm, held
         neck, axes = self.head(time_s)

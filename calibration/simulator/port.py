@@ -66,11 +66,6 @@ class Port:
         os.close(self._far)
 
     def _queue(self, data: bytes, ready_s: float) -> None:
-        faults = self._unit.faults
-        if not data or faults.active("gap", ready_s) or faults.active("silence", ready_s):
-            return
-        self._free_s = max(self._free_s, ready_s) + 10 * len(data) / self._unit.baud
-        if faults.active("bytes", ready_s) and self._chance.random() < 0.1:
-            start = self._chance.randrange(len(data))
-            data = data[:start] + data[start + self._chance.randint(1, 20) :]
-        self._sending.append((self._free_s, data))
+        if arriving := self._unit.faults.on_the_line(data, ready_s):
+            self._free_s = max(self._free_s, ready_s) + 10 * len(data) / self._unit.baud
+            self._sending.append((self._free_s, arriving))

@@ -29,6 +29,7 @@ class VirtualLab:
         self.people = People(settings.board, Faults(faults), conditions=conditions)
         self.camera = VirtualCamera(self.people, settings.camera, subject)
         self.unit = Unit(self.people)
+        self.screen_mm = self.people.conditions.screen_mm
 
 
 def exact_rig(camera: VirtualCamera) -> ReadyRig:
@@ -51,8 +52,8 @@ def exact_rig(camera: VirtualCamera) -> ReadyRig:
     steps = {
         "lens": lens | _zero("views residual_px focal_error_px centre_error_px"),
         "stylus": {"tip_mm": room.STYLUS_TIP.tolist(), **_zero("residual_mm error_mm swing_deg")},
-        "camera": pose | _zero("touch_residual_mm residual_px error_deg error_mm"),
-        "screen": screen | {"true_size_mm": conditions.screen_mm} | _zero("residual_mm misfit_mm"),
+        "camera": pose | _zero("touch_residual_mm residual_px error_deg error_mm strain"),
+        "screen": screen | {"true_size_mm": conditions.screen_mm} | _zero("residual_mm"),
         "delay": {"delay_ms": 1000 * conditions.delay_s, "error_ms": 0, "correlation": 1},
     }
     return ReadyRig.model_validate(steps)

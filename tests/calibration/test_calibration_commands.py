@@ -1,16 +1,30 @@
 """Settings, the rig file, and what the commands refuse before they touch a device."""
 
+import json
+from pathlib import Path
+
+import numpy as np
 import pytest
+from helpers import FIXTURES
 from typer.testing import CliRunner
 
 from calibration.cli import app
+from calibration.cues import Cue
+from calibration.display.painting import subject_view
+from calibration.lab import Lab
 from calibration.rig import Rig
 from calibration.settings import Protocol, load_settings
 from models.common.errors import GazelineError
 
 
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # the test runner keeps its handlers
+
+
+def run(*arguments, typed=None):
+    return CliRunner().invoke(app, list(map(str, arguments)), typed, catch_exceptions=False)
 
 
 def test_the_default_protocol_is_the_papers():
@@ -34,6 +48,7 @@ def test_a_shuffled_loop_shows_every_cross_in_an_order_that_can_be_resumed():
         ("[protocol]\ncrosses = [[50, 50]]", "less than or equal to 1"),
         ('[protocol]\nposes = [{name = "=1+1"}]', "must start with a letter"),
         ("[tracker]\nhemisphere = [0, 0, 0]", "not zeros"),
+        ("[display]\nsize_mm = [53.1, 29.9]", "display.size_mm"),
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, text, message):
@@ -59,9 +74,7 @@ def test_a_subjects_name_cannot_leave_the_folder(tmp_path, name):
         ("--subject new --simulate --rig gone.json", "does not exist"),
     ],
 )
-def test_a_recording_that_cannot_start_leaves_nothing(tmp_path, monkeypatch, options, message):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)  # the test runner keeps its handlers
+def test_a_recording_that_cannot_start_leaves_nothing(tmp_path, options, message):
     (tmp_path / "old").mkdir()
     with pytest.raises(GazelineError, match=message):
         run("record", "--out", ".", *options.split())
@@ -86,3 +99,52 @@ def test_a_rig_file_of_another_kind_or_version_is_refused(tmp_path):
     path.write_text('{"version": 2}')
     with pytest.raises(GazelineError, match="is of version 2"):
         run("rig", "--rig", path)
+
+
+def old_rig(**delay):
+    """The last release's, as if of a real lab."""
+    fields = json.loads((FIXTURES / "calibration-v1" / "rig.json").read_text())
+    fields |= {"simulated": False, "delay": fields["delay"] | delay}
+    (path := Path("rig.json")).write_text(json.dumps(fields))
+    return path
+
+
+def test_a_new_rig_needs_the_screens_size():
+    with pytest.raises(GazelineError, match=r"size_mm = \[width, height\] under \[display\]"):
+        run("rig", "--no-window")
+
+
+@pytest.mark.parametrize("typed", ["1150 647", "1150,647", "1150,0 x 647,0 mm", "115\n[1150, 647]"])
+def test_an_old_rig_gains_the_screens_size_and_loses_nothing(typed):
+    was = Rig.load(path := old_rig())
+    assert len(run("rig").stdout.splitlines()) == 5 and Rig.load(path) == was  # nobody answers
+    assert "for a true 1150 by 647" in run("rig", typed=f"{typed}\n").stdout
+    assert Rig.load(path) == was.model_copy(update={"screen": was.screen.of_size([1150, 647])})
+
+
+@pytest.mark.parametrize("line", ["rig", "record --subject s --out . --no-window"])
+def test_an_old_rig_whose_screen_measured_wrong_is_refused(line, monkeypatch):
+    monkeypatch.setattr("calibration.commands.record.prepared_lab", lambda s, *_: Lab(s, (), False))
+    old_rig()
+    Path("lab.toml").write_text("[display]\nsize_mm = [1100, 647]")
+    with pytest.raises(GazelineError, match=r"edge measures 11[45]\d mm and is 1100"):
+        run(*line.split(), "--config", "lab.toml")
+
+
+def test_an_old_delay_at_the_edge_of_its_search_is_measured_again(monkeypatch):
+    monkeypatch.setattr("calibration.commands.record.prepared_lab", lambda s, *_: Lab(s, (), False))
+    assert Rig.load(old_rig(delay_ms=399.5)).steps_to_do(()) == ["delay"]
+    with pytest.raises(GazelineError, match="400 ms, is the end of a search"):
+        run("record", "--subject", "s", "--out", ".")
+
+
+def test_the_subjects_screen_shows_nothing_of_the_operators_prompts():
+    settings = load_settings(None)
+    lab = Lab(settings, (), False, crosses=True)
+
+    def screen(text, for_subject):
+        lab.ask(Cue("touch", text, "forehead", for_subject=for_subject))
+        return subject_view(lab.scene(), (640, 360), settings.display)
+
+    assert np.array_equal(screen("Touch the forehead.", "Sit."), screen("The tip moved.", "Sit."))
+    assert np.ptp(screen("The tip moved.", "")) == 0 < np.ptp(screen("", "Sit."))

@@ -13,6 +13,9 @@ import pytest
 from helpers import PATIENCE_S, command, mjpeg_camera, virtual_screen, write_video
 from virtual_study import ONE_CROSS, Study, press
 
+from calibration.recording.blinks import find_blinks
+from calibration.recording.folder import Recording
+from calibration.recording.labels import Label
 from calibration.settings import LabCamera, Settings
 from calibration.simulator.study import draw_study
 from models.common.errors import GazelineError
@@ -158,7 +161,10 @@ def test_real_blinks_get_no_value_even_while_the_eyes_are_half_open(lab, shared,
 
 @pytest.mark.parametrize("tracker", ["--tracker", "--no-tracker"])
 def test_a_recording_becomes_a_model_that_is_checked_on_the_next(landmarker, tmp_path, tracker):
-    studies = [Study(tmp_path / name, width=640) for name in ("first", "second")]
+    studies = [
+        Study(tmp_path / name, 640, GAZELINE_FACE_LANDMARKER=str(landmarker))
+        for name in ("first", "second")
+    ]
     assert studies[0].record(tracker, protocol=FRONTAL).status == 0, studies[0].said
     said = calibrate(tmp_path, "fit", "first", "--frames", 60).stdout
     assert "Not tracker-verified" in said and ("yaw and pitch" in said) == (tracker == "--tracker")
@@ -174,6 +180,21 @@ def test_a_recording_becomes_a_model_that_is_checked_on_the_next(landmarker, tmp
         assert not any(row["yaw_deg"] for row in rows)
         with pytest.raises(GazelineError, match="eye model is for 640 x 512"):
             EyeReader(tmp_path / "eye-model.json")(np.zeros((360, 640, 3), np.uint8), [])
+
+
+def test_build_marks_a_real_faces_blinks_and_its_closed_eyes(landmarker, shared, tmp_path):
+    """The clip's eyes are shut until frame 140, and it blinks at 153, 202, 248, 288 and 386."""
+    labels = []
+    for frame, (image, *_) in islice(
+        enumerate(open_source(str(shared / "videos" / "close-up.mp4"))), 108, 396
+    ):
+        write_image(tmp_path / f"{frame}.jpg", image)
+        label = Label(f"{frame}.jpg", "s", "a", target=frame // 36, valid=1, frame=frame)
+        labels.append(label._replace(time_s=frame / 24))
+    recording = Recording(subject="s", simulated=False, tracker=False, settings=Settings())
+    frames, unread = find_blinks(tmp_path, recording, labels, {})
+    assert {*range(108, 140), 153, 202, 248, 288, 386} <= frames and not unread
+    assert len(frames - {*range(108, 144)}) < 0.2 * (396 - 144)
 
 
 def test_a_wrong_model_or_landmarker_is_named(lab, start_app, tmp_path):

@@ -21,20 +21,13 @@ from calibration.cues import Cue
 from calibration.fastrak import link
 from calibration.fastrak.driver import Fastrak
 from calibration.fastrak.stream import Stream
-from calibration.geometry.head import FacePoints, Head, fit_hat
-from calibration.geometry.rigid import rms
-from calibration.recording.events import Chunk, Cross, FrameSaved, Measured, Started
-from calibration.recording.labeller import Labeller
-from calibration.report.budget import columns
-from calibration.settings import Board, LabCamera, Settings, TrackerSettings
+from calibration.settings import Board, TrackerSettings
 from calibration.simulator import room
-from calibration.simulator.camera import VirtualCamera
 from calibration.simulator.conditions import Conditions
 from calibration.simulator.faults import Faults
-from calibration.simulator.people import People, Truth
+from calibration.simulator.people import People
 from calibration.simulator.port import Port
 from calibration.simulator.unit import Unit
-from calibration.simulator.virtual_lab import exact_rig
 from models.common.errors import GazelineError
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs pseudo-terminals")
@@ -51,10 +44,8 @@ def plug_in(monkeypatch):
     monkeypatch.setattr("calibration.simulator.port.BURST_S", 0.002)
     with ExitStack() as stack:
 
-        def plug(baud=115200, receivers=4, state=b"", noise_mm=0, faults=()):
-            people = People(
-                Board(), Faults(faults), bool(noise_mm), Conditions(noise_mm=noise_mm, reach_deg=90)
-            )
+        def plug(baud=115200, receivers=4, state=b"", faults=()):
+            people = People(Board(), Faults(faults), conditions=Conditions(noise_mm=0))
             unit = Unit(people, receivers, baud)
             unit.receive(state, 0)
             return people, unit, stack.enter_context(closing(Port(unit))).path
@@ -138,31 +129,6 @@ def test_an_error_that_cannot_be_cleared_is_explained(plug_in):
     path = plug_in(receivers=1, faults=["selftest"])[2]
     with pytest.raises(GazelineError, match=r"error D \(linearity\), again after it was cleared"):
         connected(path, [1])
-
-
-def test_a_head_that_turns_nods_and_rolls_is_labelled_within_the_target(plug_in):
-    """The frames' times are exact here, so the result does not depend on a quiet machine."""
-    people, _, path = plug_in(noise_mm=0.8)
-    settings, rig = Settings(), exact_rig(VirtualCamera(people, LabCamera(width=16, height=16)))
-    glued = Rotation.from_matrix([axes for _, axes in room.HAT.values()])
-    hat = fit_hat([(np.array([place for place, _ in room.HAT.values()]), glued)])
-    face = FacePoints(**{name: point.tolist() for name, point in room.FACE.items()})
-    with closing(Fastrak(TrackerSettings(port=path), patience_s=60)) as tracker:
-        started = Started(to_unix_s=0, format=tracker.format, rig=rig, fps=30)
-        labeller, labels, start_s = Labeller("s", settings, started), [], time.perf_counter()
-        people.act(Cue("cross", values=tuple(settings.protocol.crosses[0])), start_s)
-        labeller.feed(Measured(head=Head(hat=hat, landmarks=face, touch_error_mm=0)))
-        labeller.feed(Cross(time_s=start_s, pose="free", take=1, trial=0, loop=1, target=1))
-        for frame in range(120):
-            labeller.feed(FrameSaved(time_s=start_s + 0.6 + frame / 30, frame=frame, image=""))
-        for data in tracker.chunks():
-            labels += labeller.feed(Chunk(time_s=time.perf_counter(), offset=0, size=0), data)
-            if len(labels) == 120:
-                break
-    valid = [label for label in labels if label.valid]
-    errors = columns(valid, *Truth._fields) - [people.truth(label.time_s) for label in valid]
-    assert len(valid) > 60 and rms(errors[:, :2]) < 0.3 and rms(errors[:, 2:]) < 3
-    assert np.ptp(columns(valid, "head_yaw_deg", "head_pitch_deg", "head_roll_deg"), 0).min() > 10
 
 
 def test_ascii_records_and_fewer_receivers(plug_in):

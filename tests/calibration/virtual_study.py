@@ -18,9 +18,12 @@ from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from calibration.simulator.score import score
 from calibration.simulator.virtual_lab import exact_rig
+from models.eyes.landmarker import VARIABLE
 
 PATIENCE_S = 120
 CALIBRATE = [sys.executable, "-c", "from calibration.cli import main; main()"]
+NO_LANDMARKER = "no-such-file.task"
+NO_DOWNLOAD = {VARIABLE: NO_LANDMARKER}
 NAME = "Zoë & O'Neil, 2"
 SMALL = "bind = 'tcp://127.0.0.1:*'\n[camera]\nwidth = {}\nheight = {}\n"
 TWO_POSES = """[protocol]
@@ -30,8 +33,9 @@ poses = [{name = "left", yaw_deg = 30}, {name = "right", yaw_deg = -30}]
 ONE_CROSS = '[protocol]\ncrosses = [[0.9, 0.1]]\nposes = [{name = "a", yaw_deg = 0}]\nseconds = '
 
 
-def exact(width=320, height=256):
-    camera = VirtualCamera(People(Board(), Faults()), LabCamera(width=width, height=height))
+def exact(width=320, height=256, conditions=None):
+    people = People(Board(), Faults(), conditions=conditions)
+    camera = VirtualCamera(people, LabCamera(width=width, height=height))
     return exact_rig(camera)
 
 
@@ -43,20 +47,23 @@ def unit_settings(unit):
     for number, station in unit.stations.items():
         own = {name: getattr(station, name) for name in ("on", "items", "alignment", "boresight")}
         own |= station.values | {"origin": station.origin_mm / 100}
-        settings |= {(number, name): np.array(value, float) for name, value in own.items()}
+        settings |= {f"{name}{number}": np.array(value, float) for name, value in own.items()}
     return {name: np.ravel(value).tolist() for name, value in settings.items()}
 
 
-def assert_left_as(unit, found):
-    """Within the replies' rounding. The unit may still be reading the last command."""
-    wanted = {
-        name: pytest.approx(value, abs=0.05 if "I" in name else 0.005)
+def changed_settings(found, now):
+    """Beyond the rounding of the unit's replies."""
+    return {
+        name: now[name]
         for name, value in found.items()
+        if now[name] != pytest.approx(value, abs=0.05 if name.startswith("I") else 0.005)
     }
-    deadline = time.monotonic() + 2
-    while unit_settings(unit) != wanted and time.monotonic() < deadline:
+
+
+def assert_left_as(unit, found):
+    deadline = time.monotonic() + 2  # the unit may still be reading the last command
+    while (changed := changed_settings(found, unit_settings(unit))) and time.monotonic() < deadline:
         time.sleep(0.02)
-    changed = {name: now for name, now in unit_settings(unit).items() if now != wanted[name]}
     assert not changed, changed
 
 
@@ -69,7 +76,8 @@ def press(display, key):
 
 
 class Study:
-    def __init__(self, out, width=320):
+    def __init__(self, out, width=320, **variables):
+        self.variables = variables
         out.mkdir(exist_ok=True)
         self.out, self.folder, self.size = out, out / NAME, (width, width * 4 // 5)
 
@@ -81,7 +89,10 @@ class Study:
         line += ["--simulate"] * simulate
         line += ["--subject", NAME, "--out", self.out, "--config", config, *options]
         line += [] if display else ["--no-window"]
-        env, log = os.environ | {"DISPLAY": display or ""}, self.out / "log"
+        env, log = (
+            os.environ | NO_DOWNLOAD | self.variables | {"DISPLAY": display or ""},
+            self.out / "log",
+        )
         with (
             log.open("w") as file,
             psutil.Popen(line, stdout=file, stderr=file, env=env) as process,
