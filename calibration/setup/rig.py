@@ -31,7 +31,7 @@ PIVOT_S, WAVE_S, HOLD_S = 5.0, 5.0, ACCEPTED_S[1] + 0.5
 PLACEMENTS = 4
 MOST_PIVOT_RESIDUAL_MM, MOST_SCREEN_RESIDUAL_MM = 3.0, 4.0
 MOST_RESIDUAL_DEG = 0.3
-MOST_STRAIN = 0.015
+MOST_BOARD_MISFIT_MM = 5.0
 
 
 def measure_rig(
@@ -76,8 +76,9 @@ def _camera(lab: Lab, lens: Lens, stylus: Stylus) -> CameraPose:
         cue = Cue("board", text, values=(number,))
         placements.append(retried(lab, partial(measure_board, lab, cue, stylus)))
     pose = fit_camera(placements, lens)
-    misfits_mm, strain = board_misfits(placements, lens)
-    if strain > MOST_STRAIN or np.degrees(pose.residual_px / lens.focal_px[0]) > MOST_RESIDUAL_DEG:
+    misfits_mm, _ = board_misfits(placements, lens)
+    residual_deg = np.degrees(pose.residual_px / lens.focal_px[0])
+    if misfits_mm.max() > MOST_BOARD_MISFIT_MM or residual_deg > MOST_RESIDUAL_DEG:
         raise Mismatch(
             f"The tracker and the camera disagree on where the boards were, and most on board "
             f"{misfits_mm.argmax() + 1}, by {misfits_mm.max():.0f} mm. Either a board or the "

@@ -50,28 +50,28 @@ def measured_again(folder, settings, virtual, *steps):
     return stepped_rig(settings, virtual, folder / "rig.json", *steps)
 
 
-def stretched(conditions, share, beyond_mm):
-    """With a field that is stretched sideways, wherever the room's z is below `beyond_mm`."""
+def bent_by(field, **conditions):
+    """A lab whose tracker reports `field(place)`, in the room's axes."""
 
-    class Stretched(Conditions):
+    class Bent(Conditions):
         def bent(self, place, axes):
-            return place * [1 + share * (place[2] < beyond_mm), 1, 1], axes
+            return field(place), axes
 
-    return Stretched(**vars(conditions))
+    return Bent(**conditions)
 
 
 def test_a_screen_that_measures_too_large_is_refused_with_its_worst_line(tmp_path):
-    small = Conditions(screen_mm=(531, 299))
+    conditions = bent_by(lambda place: place * [1.047, 1, 1], screen_mm=(531, 299))
     with pytest.raises(
         GazelineError, match=r"(top|bottom) edge measures 55\d mm and is 531.* metal"
     ):
-        measured_again(tmp_path, *lab(conditions=stretched(small, 0.047, 100)), "screen")
+        measured_again(tmp_path, *lab(conditions=conditions), "screen")
     assert Rig.load(tmp_path / "rig.json").screen.size_mm == pytest.approx((531, 299))
 
 
 def test_boards_that_measure_wrong_are_refused_with_the_worst_one(tmp_path):
-    conditions = stretched(Conditions(), 0.03, 2000)
-    with pytest.raises(GazelineError, match=r"most on board \d, by \d mm.* metal"):
+    conditions = bent_by(lambda place: place * [1, 1, 1.05])  # in depth, which no one board shows
+    with pytest.raises(GazelineError, match=r"most on board \d, by \d+ mm.* metal"):
         measured_again(tmp_path, *lab(conditions=conditions, width=480, fps=8), "camera")
 
 
