@@ -52,6 +52,8 @@ class HeadSettings(Section):
 class PeopleSettings(Section):
     memory_s: float = Field(2.0, ge=0, le=60)
     smoothing_s: float = Field(0.2, ge=0, le=10)
+    # Not written while it is unset, so that studies from before it keep their keys.
+    most: int | None = Field(None, ge=1, le=1000, exclude_if=lambda most: most is None)
 
 
 class AttentionSettings(Section):

@@ -1,6 +1,5 @@
 """Targets and events for a stream of frames whose durations are not known in advance."""
 
-from collections import deque
 from dataclasses import replace
 from itertools import starmap, zip_longest
 from typing import TYPE_CHECKING
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 from realtime.attention.events import Event, Events
 from realtime.attention.regions import Regions, read_regions
 from realtime.attention.targets import choose_targets
+from realtime.clock import FramePeriod
 from realtime.settings import Settings
 from realtime.types import CurrentLook, FrameResult, Person
 
@@ -23,8 +23,7 @@ class Attention:
         self.regions: Regions = read_regions(settings.regions)
         self.events = Events(settings.attention, settings.people.memory_s)
         self._settings = settings.attention
-        self._last_s: float | None = None
-        self._intervals = deque([0.0], maxlen=3)
+        self._period = FramePeriod()
 
     def update(
         self, result: FrameResult, time_s: float | None = None
@@ -34,11 +33,8 @@ class Attention:
         `time_s` replaces the result's own time, to put events on another clock.
         """
         time_s = result.time_s if time_s is None else time_s
-        if self._last_s is not None:
-            self._intervals.append(time_s - self._last_s)
-        self._last_s = time_s
-        # The median, so that the frame after a stall does not stand for as long again.
-        duration_s = sorted(self._intervals)[(len(self._intervals) - 1) // 2]
+        self._period.update(time_s)
+        duration_s = self._period.seconds
         targets = choose_targets(result.people, self.regions, self._settings)
         people = result.people.with_targets(targets)
         events = self.events.update(time_s, time_s + duration_s, {p.id: p.target for p in people})

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 
 from models.common.boxes import Floats, areas, centres, iou, sizes
@@ -21,6 +22,7 @@ SIZE_CHANGE, SIZE_CHANGE_PER_S = 0.4, 0.15  # the largest step in a head's size,
 STRANGER = 0.65  # this far apart in colour, two heads are different people
 VELOCITY_S, APPEARANCE_S = 0.15, 1.0  # time constants
 JITTER = 0.15  # a box that moves by this many head sizes is followed at once
+INCUMBENT = 1.2  # with a limit on people, a head must be this much larger to take a place
 NO_MATCH = 3.5  # costs as much as a poor match, so two poor ones never displace a good one
 BINS = 6
 COLOUR_LOW, COLOUR_STEP = np.array([20, 88, 88]), np.array([42, 16, 16])  # in YCrCb
@@ -42,10 +44,11 @@ class _Track:
     seen_s: float
     velocity: Floats  # of the centre, in pixels per second
     id: int | None = None
+    slack_px: float = 0.0  # how much further than usual it may be found, next time
 
     def observe(self, box: Floats, appearance: Floats | None, time_s: float) -> None:
         elapsed = max(time_s - self.seen_s, 1e-3)
-        measured = (centres(box) - centres(self.box)) / elapsed
+        measured = (centres(box) - centres(self.box)) / elapsed * (not self.slack_px)
         self.velocity += (measured - self.velocity) * -np.expm1(-elapsed / VELOCITY_S)
         if appearance is not None:
             self.appearance = self.appearance + (appearance - self.appearance) * -np.expm1(
@@ -53,7 +56,15 @@ class _Track:
             )
         moved = np.abs(box - self.steady).max() / sizes(box).mean()
         self.steady = self.steady + (box - self.steady) * float(np.clip(moved / JITTER, 0.2, 1))
-        self.box, self.seen_s = box, time_s
+        self.box, self.seen_s, self.slack_px = box, time_s, 0.0
+
+    def rescale(self, old: Floats, new: Floats) -> None:
+        """Keep its place when the picture's size changes. Each is width, height, width, height."""
+        factors = new / old
+        # A picture of another shape may be cropped, and not stretched.
+        self.slack_px = float(abs(factors[0] - factors[1]) * old[0] / 2)
+        self.box, self.steady = self.box * factors, self.steady * factors
+        self.velocity = self.velocity * factors[:2]
 
 
 class Tracker:
@@ -71,19 +82,26 @@ class Tracker:
         self.memory_s, self._ids = memory_s, ids or count(1)
         self._tracks: list[_Track] = []
         self._last_s = -np.inf
-        self._shape: tuple[int, ...] = ()
+        self._scale = np.ones(4, np.float32)  # from fractions to pixels
 
     @property
     def in_doubt(self) -> bool:
         """Whether a new head is not confirmed yet."""
         return any(track.id is None for track in self._tracks)
 
+    def forget(self) -> None:
+        """Whoever is seen next gets a new id."""
+        self._tracks = []
+
     def update(
         self, image: Image, heads: Floats, scores: Floats, time_s: float
     ) -> list[TrackedHead]:
         """`heads` are boxes in fractions of `image`, and `scores` the detector's for each."""
-        if image.shape != self._shape:  # another camera mode shows another view
-            self._shape, self._tracks = image.shape, []
+        scale = np.tile(image.shape[1::-1], 2).astype(np.float32)
+        if (scale != self._scale).any():
+            for known in self._tracks:
+                known.rescale(self._scale, scale)
+            self._scale = scale
         # Absence is timed from the first frame that missed the head, whatever the frame rate.
         self._tracks = [
             track
@@ -91,7 +109,6 @@ class Tracker:
             if track.seen_s == self._last_s
             or (track.id is not None and time_s - track.seen_s <= self.memory_s)
         ]
-        scale = np.tile(image.shape[1::-1], 2).astype(np.float32)
         boxes = heads * scale
         appearances = [_appearance(image, box) for box in boxes]
         matches = self._match(boxes, appearances, scores, time_s)
@@ -134,7 +151,7 @@ class Tracker:
         offset, path = centres(boxes) - centres(track.box), track.velocity * elapsed
         # Someone hidden may have gone on, or stopped anywhere on the way.
         along = (offset @ path / max(path @ path, 1e-6)).clip(0, 1)
-        reach = size * (REACH + REACH_PER_S * elapsed)
+        reach = size * (REACH + REACH_PER_S * elapsed) + track.slack_px
         off_path = np.linalg.norm(offset - along[:, None] * path, axis=1) / reach
         off_course = np.linalg.norm(offset - path, axis=1) / reach
         growth = np.abs(np.log(np.sqrt(areas(boxes)) / size))
@@ -153,6 +170,12 @@ class Tracker:
         costs = np.minimum(off_course, 1) + growth + 2 * colour + 0.3 * weak
         costs += 0.3 * (not unbroken) + 0.3 * (track.id is None)
         return np.where(possible, np.minimum(costs, NO_MATCH), NO_MATCH).astype(np.float32)
+
+
+def nearest(heads: Floats, most: int | None, was_kept: ArrayLike = False) -> list[int]:
+    """The rows of the `most` largest heads, in order. Those that `was_kept` marks are favoured."""
+    size = np.sqrt(areas(heads)) * np.where(was_kept, INCUMBENT, 1)
+    return sorted(np.argsort(-size, kind="stable")[:most].tolist())
 
 
 def _appearance(image: Image, box: Floats) -> Floats:

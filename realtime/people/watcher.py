@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from numbers import Real
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.common.boxes import Floats, as_boxes
+from models.common.boxes import Box, Floats, as_boxes
 from models.common.errors import GazelineError
 from models.common.images import Image, checked_image
 from models.eyes.model import EyeGaze
@@ -20,10 +20,11 @@ from models.inference.chooser import Evidence
 from models.inference.detector import VERIFIER_WEIGHT, Heads
 from models.inference.gaze import GazeInput, GazeOutput
 from models.inference.mirror import leans_left
+from realtime.clock import FramePeriod
 from realtime.people.direction_cache import DirectionCache
 from realtime.people.smoothing import Smoother
 from realtime.people.template_tracker import TemplateTracker
-from realtime.people.tracking import TrackedHead, Tracker
+from realtime.people.tracking import TrackedHead, Tracker, nearest
 from realtime.people.verifier_cache import VerifierCache
 from realtime.settings import Settings
 from realtime.types import Frame, FrameResult, People
@@ -32,6 +33,11 @@ from realtime.types import Frame, FrameResult, People
 # result is averaged with the last. So both ways count, at the cost of one.
 PAIR_S = 0.11
 EYE_THREAD = ThreadPoolExecutor(1)  # eyes are read beside the gaze model; it starts on first use
+OBJECT_THREAD = ThreadPoolExecutor(1)  # so are objects tracked
+SHORTEST_STALL_S = 0.3  # a shorter wait for a frame is jitter, however short `people.memory_s` is
+
+# From a frame, its time and its heads to the boxes of the objects that are visible in it.
+ObjectFinder = Callable[[Frame, float, Floats], Mapping[str, Box]]
 
 
 def load_follower(settings: Settings) -> GazeFollower:
@@ -71,7 +77,8 @@ class Watcher:
 
     `follower` holds the networks, and may be shared; by default they are loaded by `settings`. Its
     threshold holds unless `settings` names one. New people get the next of `ids`, by default from
-    1. With an `eye_reader`, results have `eyes`.
+    1. With an `eye_reader`, results have `eyes`; with `objects`, such as `ObjectTracker.update`,
+    they have `objects`.
 
     `update` is `track`, then `estimate`. They share no state, so each can have a thread of its own.
     """
@@ -82,12 +89,13 @@ class Watcher:
         follower: GazeFollower | None = None,
         ids: Iterator[int] | None = None,
         eye_reader: EyeReader | None = None,
+        objects: ObjectFinder | None = None,
     ) -> None:
         self._settings = settings = settings or Settings()
         self.follower = follower or load_follower(settings)
         is_named = "threshold" in settings.heads.model_fields_set
         self._threshold = settings.heads.threshold if is_named else self.follower.threshold
-        self._ids, self._eye_reader = ids, eye_reader
+        self._ids, self._eye_reader, self._objects = ids, eye_reader, objects
         self.reset()
 
     def reset(self) -> None:
@@ -100,6 +108,8 @@ class Watcher:
         self._tracked_s = self._detected_s = -np.inf
         self._is_odd = self._has_just_detected = False
         self._detected_ids: list[int] = []
+        self._kept_ids: list[int] = []
+        self._period = FramePeriod()
         self._fresh_scenes: list[bool] = []  # by `mirrored`, the older first
         # The state of `estimate`.
         self._scene_features: dict[bool, Floats | None] = {}  # by `mirrored`
@@ -119,7 +129,8 @@ class Watcher:
     def track(self, frame: Frame | Image, time_s: float | None = None) -> TrackedFrame:
         """The first half of `update`: heads and their ids."""
         frame, time_s = _checked(frame, time_s)
-        people = self._track(frame.image, time_s)
+        self._forget_after_a_stall(frame, time_s)
+        people = self._nearest(self._track(frame.image, time_s))
         is_paired = (
             self._settings.people.smoothing_s > 0 and 0 <= time_s - self._tracked_s <= PAIR_S
         )
@@ -139,6 +150,7 @@ class Watcher:
     def estimate_together(frames: Sequence[tuple["Watcher", TrackedFrame]]) -> list[FrameResult]:
         """`estimate` for several cameras in one batch. Their watchers must share a follower."""
         eyes = [watcher._start_eyes(tracked) for watcher, tracked in frames]
+        objects = [watcher._start_objects(tracked) for watcher, tracked in frames]
         inputs = [watcher._gaze_input(tracked) for watcher, tracked in frames]
         batch = [picture for picture in inputs if len(picture.heads)]
         outputs = iter(frames[0][0].follower.model.heatmaps_of_many(batch) if batch else [])
@@ -151,9 +163,31 @@ class Watcher:
                 media_time_s=tracked.frame.media_time_s,
                 source_time_s=tracked.frame.source_time_s,
                 eyes=reading.result() if reading else (),
+                objects=boxes.result() if boxes else {},
             )
-            for (_, tracked), found, reading in zip(frames, people, eyes, strict=True)
+            for (_, tracked), found, reading, boxes in zip(
+                frames, people, eyes, objects, strict=True
+            )
         ]
+
+    def _forget_after_a_stall(self, frame: Frame, time_s: float) -> None:
+        """Nobody is seen while a live source gives no frames. A file's frame stands to the next."""
+        is_file = frame.media_time_s is not None and frame.capture_time_s is None
+        unseen_s = time_s - self._tracked_s - self._period.seconds
+        memory_s = max(self._settings.people.memory_s, SHORTEST_STALL_S)
+        if self._period.seconds and unseen_s > memory_s and not is_file:
+            self._tracker.forget()
+            self._templates = None
+        self._period.update(time_s)
+
+    def _nearest(self, people: list[TrackedHead]) -> list[TrackedHead]:
+        heads, was_kept = (
+            as_boxes([t.head for t in people]),
+            [t.id in self._kept_ids for t in people],
+        )
+        kept = [people[row] for row in nearest(heads, self._settings.people.most, was_kept)]
+        self._kept_ids = [t.id for t in kept]
+        return kept
 
     def _track(self, image: Image, time_s: float) -> list[TrackedHead]:
         """The detector and the scene pathway rest while known heads are easy to follow."""
@@ -182,6 +216,10 @@ class Watcher:
     def _start_eyes(self, tracked: TrackedFrame) -> Future[list[EyeGaze]] | None:
         arguments = tracked.frame.image, tracked.heads.boxes, tracked.ids, tracked.time_s
         return EYE_THREAD.submit(self._eye_reader, *arguments) if self._eye_reader else None
+
+    def _start_objects(self, tracked: TrackedFrame) -> Future[Mapping[str, Box]] | None:
+        arguments = tracked.frame, tracked.time_s, tracked.heads.boxes
+        return OBJECT_THREAD.submit(self._objects, *arguments) if self._objects else None
 
     def _gaze_input(self, tracked: TrackedFrame) -> GazeInput:
         if tracked.renews_scene:

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 
 from models import GazelineError
+from models.common.boxes import areas, as_boxes
 from realtime.attention.attention import Attention
+from realtime.people.tracking import nearest
 from realtime.people.watcher import Watcher
 from realtime.settings import load_settings
 from realtime.types import Frame
@@ -85,3 +87,47 @@ def test_the_followers_threshold_holds_unless_the_settings_name_one(follower, sc
     strict.threshold = 1.0
     assert not len(Watcher(follower=strict).update(scene, 0).people.ids)
     assert len(Watcher(load_settings("default"), strict).update(scene, 0).people.ids) == 2
+
+
+def ids_in(watcher, image, time_s):
+    return watcher.update(image, time_s).people.ids.tolist()
+
+
+def test_ids_outlast_a_change_of_size(follower, scene):
+    watcher = Watcher(follower=follower)
+    images = (
+        scene,
+        cv2.resize(scene, (512, 256)),
+        cv2.resize(scene, (1280, 720)),
+        scene,
+        scene[:, 128:896],
+    )
+    assert [ids_in(watcher, image, n / FPS) for n, image in enumerate(images)] == [[1, 2]] * 5
+
+
+@pytest.mark.parametrize(("stall_s", "expected"), [(1.5, [1, 2]), (20, [3, 4])])
+def test_a_stall_ends_ids_exactly_when_it_loses_people(follower, scene, stall_s, expected):
+    watcher, attention = Watcher(follower=follower), Attention()
+    for time_s in (0, 0.1, 0.2, 0.3, 0.3 + stall_s):
+        people, events = attention.update(watcher.update(scene, time_s))
+    assert [person.id for person in people] == expected
+    lost = [event.people[0] for event in events if event.kind == "person_lost"]
+    assert lost == [number for number in (1, 2) if number not in expected]
+
+
+def test_a_slow_camera_and_a_held_frame_of_a_file_are_no_stall(follower, scene):
+    slow, file = Watcher(follower=follower), Watcher(follower=follower)
+    assert [ids_in(slow, scene, 4 * n) for n in range(5)] == [[1, 2]] * 5
+    assert [ids_in(file, Frame(scene, t), t) for t in (0, 0.1, 0.2, 9)] == [[1, 2]] * 4
+
+
+def test_only_the_nearest_people_are_kept(follower, scene):
+    everyone = Watcher(follower=follower).update(scene, 0).people
+    kept = Watcher(load_settings(people={"most": 1}), follower).update(scene, 0).people
+    assert kept.heads.tolist() == [everyone.heads[areas(everyone.heads).argmax()].tolist()]
+
+
+def test_two_people_equally_near_do_not_take_turns():
+    heads = as_boxes([[0, 0, 0.2, 0.2], [0.5, 0, 0.71, 0.21], [0, 0.5, 0.1, 0.6]])
+    assert nearest(heads, 1) == nearest(heads, 1, [False, False, True]) == [1]
+    assert nearest(heads, 1, [True, False, False]) == [0]
