@@ -60,7 +60,7 @@ class Lab:
         self._window, self._has_screen = window, crosses or bool(stations)
         # With one monitor the subject's screen hides the panel. It has no subject during `rig`.
         self._shares_prompts = not crosses
-        self.unclaimed_frames = 0  # that came while there was no `on_arrival`
+        self.frames_taken = 0
         self._display: Worker | None = None
         self._arrivals: SimpleQueue[Arrival] = SimpleQueue()
         self._cue, self._cued_s = Cue("wait"), 0.0
@@ -206,7 +206,7 @@ class Lab:
             raise GazelineError(f"{printable(self.settings.source)} is not a live camera.")
         else:
             self.image, self.image_s = item.image, arrival.time_s
-            self.unclaimed_frames += not self.on_arrival
+            self.frames_taken += 1
         if self.on_arrival:
             self.on_arrival(item, arrival.time_s)
 

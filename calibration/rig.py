@@ -32,6 +32,10 @@ class ReadyRig(Stored):
     def delay_s(self) -> float:
         return self.delay.delay_ms / 1000 if self.delay else 0.0
 
+    @property
+    def has_delay(self) -> bool:
+        return self.delay is not None and not self.delay.is_at_edge
+
     def on_screen(self, fractions: ArrayLike) -> Array:
         """In the camera's axes."""
         return self.camera.from_tracker().apply(self.screen.point(fractions))

@@ -102,5 +102,5 @@ def stepped_recording(
     lab = SteppedLab(settings, (STYLUS, *HAT), virtual, draws_subject)
     record_run(lab, rig, folder, recording, None, (), Access(None, False))
     [run] = runs_in(folder)
-    save_truth(run, 0, virtual.camera.truths[lab.unclaimed_frames :])
+    save_truth(run, 0, virtual.camera.truths)
     return build_outputs(folder, recording)[1]

@@ -105,9 +105,7 @@ def record(
         raise typer.Abort
     try:
         if lab.virtual:
-            save_truth(
-                runs_in(folder)[-1], first_frame, lab.virtual.camera.truths[lab.unclaimed_frames :]
-            )
+            save_truth(runs_in(folder)[-1], first_frame, lab.virtual.camera.truths)
         _build(folder, stored or Recording.open(folder))
     except OSError as error:  # the disk may be full
         failure = failure or describe(error).rstrip(".")
@@ -146,16 +144,11 @@ def build(
 
 
 def _checked_rig(path: Path, lab: "Lab") -> "ReadyRig":
-    """Earlier releases stored rigs that are now refused, and did not ask for the screen's size."""
+    """Held against the screen's true size, which earlier releases did not store."""
     from calibration.rig import Rig
     from calibration.setup.screen import check_size
 
     rig = Rig.open(path, bool(lab.virtual)).ready(path)
-    if rig.delay and rig.delay.is_at_edge:
-        raise GazelineError(
-            f"The delay in {path}, {rig.delay.delay_ms:.0f} ms, is the end of a search and not a "
-            "measurement. Run `gazeline-calibrate rig` to measure it again."
-        )
     size_mm = lab.settings.display.size_mm or rig.screen.true_size_mm
     if not size_mm and sys.stdin and sys.stdin.isatty() and not lab.virtual:
         size_mm = asked_screen_size()

@@ -30,7 +30,7 @@ def subject_view(
     if not scene.cross:
         ink = BLACK if np.mean(settings.background) > 110 else WHITE
         _write(image, scene.for_subject, (width // 5, height // 4), height / 900, ink, 56)
-        _write(image, footer, (width // 5, 19 * height // 20), height / 1500, GREY, 90)
+        _write(image, footer, (width // 5, 19 * height // 20), height / 1300, ink, 90)
         if (gauge := scene.status.gauge) and gauge.wanted_deg is not None and scene.shows_pose:
             # The subject's left is the screen's left.
             _gauge(image, gauge, (4 * width // 5, width // 5), height // 2, ink)
@@ -39,7 +39,8 @@ def subject_view(
 
 def operator_view(scene: Scene) -> Image:
     image, status = _filled(PANEL, PAPER), scene.status
-    _write(image, scene.text, (MARGIN, 36), 0.7, WHITE, 76)
+    scale, columns = (0.7, 76) if len(scene.text) < 200 else (0.52, 110)  # to end above the preview
+    _write(image, scene.text, (MARGIN, 36), scale, WHITE, columns)
     top, left, right = 120, PREVIEW[0] + 2 * MARGIN, PANEL[0] - MARGIN
     if (preview := scene.preview) is not None:
         image[top : top + len(preview), MARGIN : MARGIN + preview.shape[1]] = preview

@@ -15,7 +15,7 @@ SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
 ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}
 EVENTS_S = 0.03
 NOT_FULL = "The crosses do not fill the screen, so labels will be wrong: set display.size."
-HIDDEN = "O shows the operator's prompts here"
+HIDDEN = "Operator: press O to see your prompts here."
 LEAST_WIDTH = 640  # with no window manager, full screen leaves the window as small as it began
 
 

@@ -93,7 +93,7 @@ class Fastrak:
                     reminders.add("C")  # the button has stopped the stream
                 if reminders and now_s - reminded_s > REMIND_S:
                     reminded_s = now_s
-                    self._link.write(max(reminders))
+                    self._link.write("".join(reminders))
         except OSError as error:
             raise GazelineError(f"The FASTRAK's port {self._link.port} has gone.") from error
 

@@ -35,7 +35,7 @@ FAULTS = {
     "v": "no video sync",
     "xy": "outside the envelope",
 }
-HARDWARE_ERRORS = "ABCDEFGHIJKLTUVWXYZabcdefgt"  # no change of a receiver's place ends these
+HARDWARE_ERRORS = "ABCDEFGHIJKLTUVWXYZabcdefgmtvw"  # no change of a receiver's place ends these
 
 
 class Record(NamedTuple):

@@ -54,7 +54,7 @@ class HatWatch:
             str(n) for n, (a, b) in enumerate(zip(crosses, chosen, strict=True), 1) if a != b
         ]:
             log.info(
-                "Block %s: cross %s moved within the eyes' reach.", pose.name, ", ".join(moved)
+                "Block %s: crosses moved within the eyes' reach: %s.", pose.name, ", ".join(moved)
             )
         return chosen
 

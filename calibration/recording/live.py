@@ -45,7 +45,7 @@ def record_run(
             rig.lens.check_size(image)
         if eyes:
             eyes.reader.check(image)
-        check = check_rig(lab, rig) if rig else None
+        rig, check = check_rig(lab, rig) if rig else (None, None)
         if not earlier:
             recording.create(folder)
         seconds = progress.trials * len(progress.done) * settings.protocol.seconds
@@ -62,6 +62,8 @@ def record_run(
         log.info("Recording to %s, with the truth on %s", folder, publisher.address)
         with closing(Recorder(folder, recording, started, progress, publisher, eyes)) as recorder:
             lab.on_arrival = recorder.take
+            if lab.virtual:  # so that its truths are numbered as the recorder's frames are
+                del lab.virtual.camera.truths[: lab.frames_taken]
             session = Session(lab, rig, recorder)
             for pose in redo:
                 session.redo(pose)

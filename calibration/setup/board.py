@@ -14,11 +14,11 @@ from calibration.setup.touch import METAL, Mismatch, touch
 MOST_RESIDUAL_MM = 3.0
 
 
-def measure_board(lab: Lab, cue: Cue, stylus: Stylus, delay_s: float = ACCEPTED_S[1]) -> Placement:
-    """`cue` says where to put it. For `delay_s`, frames may still show where it was before."""
+def measure_board(lab: Lab, cue: Cue, stylus: Stylus, delay_s: float | None = None) -> Placement:
+    """`cue` says where to put it. The camera's delay is waited out, or the longest if unknown."""
     board, lab.marks = lab.settings.board, []
     lab.confirm(cue)
-    lab.pause(delay_s)
+    lab.pause(ACCEPTED_S[1] if delay_s is None else delay_s)
     pixels = still_board(lab)
     grid, touches = np.reshape(lab.marks, (board.rows, board.columns, 2)), []
     for name, (right, low) in CORNERS.items():

@@ -8,26 +8,18 @@ import numpy as np
 
 from calibration.cues import Cue
 from calibration.geometry.camera_pose import CameraPose, board_misfits, fit_camera
-from calibration.geometry.delay import (
-    ACCEPTED_S,
-    SEARCH_S,
-    Delay,
-    fit_delay,
-    moving_column,
-    thumbnail,
-)
 from calibration.geometry.lens import Lens, fit_lens
 from calibration.geometry.pivot import Stylus, fit_tip
 from calibration.geometry.screen import Screen, fit_screen
 from calibration.lab import Lab
 from calibration.rig import Rig, Step
 from calibration.setup.board import measure_board
+from calibration.setup.delay import measure_delay
 from calibration.setup.lens import views_from_camera
 from calibration.setup.screen import check_size, touch_screen
 from calibration.setup.touch import METAL, Mismatch, Mistake, as_mistake, retried, trace
-from realtime.types import Frame
 
-PIVOT_S, WAVE_S, HOLD_S = 5.0, 5.0, ACCEPTED_S[1] + 0.5
+PIVOT_S = 5.0
 PLACEMENTS = 4
 MOST_PIVOT_RESIDUAL_MM, MOST_SCREEN_RESIDUAL_MM = 3.0, 4.0
 MOST_RESIDUAL_DEG = 0.3
@@ -103,36 +95,11 @@ def _screen(lab: Lab, stylus: Stylus, camera: CameraPose, size_mm: Sequence[floa
     return screen.of_size(size_mm)
 
 
-def _delay(lab: Lab, lens: Lens, camera: CameraPose) -> Delay:
-    """The wave's start and end tell one swing from the next, however evenly it goes."""
-    lens.check_size(lab.picture())
-    text = "Press the button, and wave the stylus from side to side in the camera's view"
-    lab.confirm(Cue("wave", f"{text} for {WAVE_S:.0f} seconds."))
-    times_s, thumbnails = [], []
-
-    def keep(item: bytes | Frame, time_s: float) -> None:
-        if isinstance(item, Frame):
-            times_s.append(time_s)
-            thumbnails.append(thumbnail(item.image))
-
-    lab.on_arrival = keep
-    try:
-        start_s, _ = lab.watch(WAVE_S)
-        lab.ask(Cue("hold", "Stop, and hold the stylus still."))
-        _, end_s = lab.watch(HOLD_S)
-    finally:
-        lab.on_arrival = None
-    wave = trace(lab, start_s - SEARCH_S[1], end_s)
-    tracked_px = lens.project(camera.from_tracker().apply(wave.positions_mm))[:, 0]
-    seen_px = moving_column(thumbnails)
-    return as_mistake(lambda: fit_delay(np.array(times_s), seen_px, wave.times_s, tracked_px))
-
-
 # Each step, and what it is given.
 MEASURES: dict[str, tuple[Callable[..., Step], tuple[str, ...]]] = {
     "lens": (_lens, ()),
     "stylus": (_stylus, ()),
     "camera": (_camera, ("lens", "stylus")),
     "screen": (_screen, ("stylus", "camera", "screen_mm")),
-    "delay": (_delay, ("lens", "camera")),
+    "delay": (measure_delay, ("lens", "camera")),
 }

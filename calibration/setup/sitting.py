@@ -10,8 +10,9 @@ from calibration.geometry.camera_pose import CameraShift, camera_shift
 from calibration.geometry.lengths import CORNERS
 from calibration.geometry.rigid import rms
 from calibration.lab import Lab
-from calibration.rig import ReadyRig, RigCheck, describe_check
+from calibration.rig import ReadyRig, RigCheck, describe_check, describe_step
 from calibration.setup.board import measure_board
+from calibration.setup.delay import measure_delay
 from calibration.setup.screen import touch_screen
 from calibration.setup.touch import Mismatch, retried
 
@@ -22,12 +23,17 @@ ROLL_PER_AIM, MOST_ZOOM = 3.0, 0.03
 CAUSES = "or else the transmitter has moved, or there is new metal. Put that right, or run"
 
 
-def check_rig(lab: Lab, rig: ReadyRig) -> RigCheck:
-    """Raises GazelineError if either has moved."""
+def check_rig(lab: Lab, rig: ReadyRig) -> tuple[ReadyRig, RigCheck]:
+    """Raises GazelineError if either has moved. A rig with no delay gets one for this sitting."""
     camera = retried(lab, partial(_camera, lab, rig))
     check = RigCheck(camera=camera, screen_mm=retried(lab, partial(_screen, lab, rig)))
     log.info(describe_check(check))
-    return check
+    if not rig.has_delay:
+        log.info("The rig file lacks the camera's delay. `gazeline-calibrate rig` would save it.")
+        delay = retried(lab, partial(measure_delay, lab, rig.lens, rig.camera))
+        log.info(describe_step(delay))
+        rig = rig.model_copy(update={"delay": delay})
+    return rig, check
 
 
 def _camera(lab: Lab, rig: ReadyRig) -> CameraShift:
@@ -35,7 +41,9 @@ def _camera(lab: Lab, rig: ReadyRig) -> CameraShift:
         f"Rig check: fix the board level, {lab.settings.board.columns} corners across, "
         "where the subject's face will be. Then press the button."
     )
-    placement = measure_board(lab, Cue("board", text), rig.stylus, rig.delay_s)
+    placement = measure_board(
+        lab, Cue("board", text), rig.stylus, rig.delay_s if rig.has_delay else None
+    )
     shift = camera_shift(placement, rig.camera, rig.lens)
     most_deg = lab.settings.validity.max_camera_moved_deg
     changes = {

@@ -131,11 +131,8 @@ def test_an_old_rig_whose_screen_measured_wrong_is_refused(line, monkeypatch):
         run(*line.split(), "--config", "lab.toml")
 
 
-def test_an_old_delay_at_the_edge_of_its_search_is_measured_again(monkeypatch):
-    monkeypatch.setattr("calibration.commands.record.prepared_lab", lambda s, *_: Lab(s, (), False))
+def test_an_old_delay_at_the_edge_of_its_search_is_measured_again():
     assert Rig.load(old_rig(delay_ms=399.5)).steps_to_do(()) == ["delay"]
-    with pytest.raises(GazelineError, match="400 ms, is the end of a search"):
-        run("record", "--subject", "s", "--out", ".")
 
 
 def test_the_subjects_screen_shows_nothing_of_the_operators_prompts():

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import FIXTURES
 
+from calibration.geometry.delay import Delay
 from calibration.recording.build import build_outputs
 from calibration.recording.folder import Recording
 from calibration.report.budget import columns
@@ -130,6 +131,14 @@ def test_a_head_that_turns_nods_and_rolls_is_labelled_truly_by_a_late_camera(tmp
     assert np.ptp(heads, axis=0).min() > 10
     assert angular_error_deg(heads[:, :2], columns(valid, "yaw_deg", "pitch_deg")).max() < 50.01
     assert {label.reason for label in labels} == {"", "settling", "out_of_reach"}
+
+
+@pytest.mark.parametrize("stored", [None, Delay(delay_ms=399.5, error_ms=0, correlation=0.9)])
+def test_a_delay_that_the_rig_lacks_is_measured_at_the_sitting(tmp_path, stored):
+    settings, virtual = lab("late", fps=8, seconds=1)
+    rig = exact_rig(virtual.camera).model_copy(update={"delay": stored})
+    summary = stepped_recording(settings, virtual, rig, tmp_path / "s")
+    assert summary.rig.delay.delay_ms == pytest.approx(500, abs=5) and is_true(tmp_path)
 
 
 def blinks_in(folder):

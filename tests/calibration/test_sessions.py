@@ -125,7 +125,7 @@ def test_the_guided_rig_asks_for_the_screens_size_matches_the_lab_and_is_measure
 def test_a_real_labs_labels_are_true_and_ctrl_c_ends_with_a_report(study):
     record, summary = study.outcome["record"], study.summary()
     assert record["status"] == 0 and "unfinished" in record["printed"], record["said"]
-    assert "cross 2 moved within the eyes' reach" in record["said"] and summary.check
+    assert "moved within the eyes' reach: 2." in record["said"] and summary.check
     rows = study.rows()
     valid = [n for n, row in enumerate(rows) if row["valid"] == "1"]
     labels = np.array([[rows[n][name] for name in Truth._fields] for n in valid], float)
