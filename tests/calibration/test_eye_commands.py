@@ -11,13 +11,15 @@ from itertools import islice
 import numpy as np
 import pytest
 from helpers import PATIENCE_S, command, mjpeg_camera, virtual_screen, write_video
-from virtual_study import ONE_CROSS, Study, press
+from virtual_study import NAME, ONE_CROSS, SMALL, Study, press
 
 from calibration.recording.blinks import find_blinks
 from calibration.recording.folder import Recording
 from calibration.recording.labels import Label
-from calibration.settings import LabCamera, Settings
+from calibration.settings import LabCamera, Settings, default_settings, load_settings
 from calibration.simulator.study import draw_study
+from calibration.simulator.virtual_lab import VirtualLab, exact_rig
+from calibration.stepped import stepped_recording
 from models.common.errors import GazelineError
 from models.common.files import sha256_of
 from models.common.images import read_image, resize, write_image
@@ -165,7 +167,13 @@ def test_a_recording_becomes_a_model_that_is_checked_on_the_next(landmarker, tmp
         Study(tmp_path / name, 640, GAZELINE_FACE_LANDMARKER=str(landmarker))
         for name in ("first", "second")
     ]
-    assert studies[0].record(tracker, protocol=FRONTAL).status == 0, studies[0].said
+    if tracker == "--tracker":  # in virtual time, which is quicker
+        (config := tmp_path / "lab.toml").write_text(SMALL.format(640, 512) + FRONTAL)
+        settings = load_settings(config, default_settings(tracker=True, simulate=True))
+        virtual = VirtualLab(settings, subject=NAME)
+        stepped_recording(settings, virtual, exact_rig(virtual.camera), studies[0].folder)
+    else:
+        assert studies[0].record(tracker, protocol=FRONTAL).status == 0, studies[0].said
     said = calibrate(tmp_path, "fit", "first", "--frames", 60).stdout
     assert "Not tracker-verified" in said and ("yaw and pitch" in said) == (tracker == "--tracker")
     study = studies[1].record(tracker, "--eye-model", tmp_path / "eye-model.json", protocol=FRONTAL)
@@ -184,12 +192,13 @@ def test_a_recording_becomes_a_model_that_is_checked_on_the_next(landmarker, tmp
 
 def test_build_marks_a_real_faces_blinks_and_its_closed_eyes(landmarker, shared, tmp_path):
     """The clip's eyes are shut until frame 140, and it blinks at 153, 202, 248, 288 and 386."""
+    (tmp_path / "run-001").mkdir()
     labels = []
     for frame, (image, *_) in islice(
         enumerate(open_source(str(shared / "videos" / "close-up.mp4"))), 108, 396
     ):
-        write_image(tmp_path / f"{frame}.jpg", image)
-        label = Label(f"{frame}.jpg", "s", "a", target=frame // 36, valid=1, frame=frame)
+        write_image(tmp_path / (name := f"run-001/{frame}.jpg"), image)
+        label = Label(name, "s", "a", target=frame // 36, valid=1, frame=frame)
         labels.append(label._replace(time_s=frame / 24))
     recording = Recording(subject="s", simulated=False, tracker=False, settings=Settings())
     frames, unread = find_blinks(tmp_path, recording, labels, {})
