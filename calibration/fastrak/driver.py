@@ -100,7 +100,7 @@ class Fastrak:
     def close(self) -> None:
         """Put back every setting, as labs share the unit. A second Ctrl-C does not cut it short."""
         found, self._found = self._found, None
-        with _signals_ignored():
+        with _signals_deferred():
             try:
                 if found:
                     self._link.send("\rcF")
@@ -127,7 +127,7 @@ class Fastrak:
         if format.baud < SLOWEST_SWITCHABLE:
             raise GazelineError(f"The FASTRAK's line is too slow. {advice}")
         try:
-            with _signals_ignored():  # or the two ends could be left at different speeds
+            with _signals_deferred():  # or the two ends could be left at different speeds
                 self._link.switch_baud(BAUD_RATES[0])
                 self._state.on_restore(partial(self._link.switch_baud, format.baud))
         except GazelineError as error:
@@ -167,14 +167,11 @@ class Fastrak:
         for station, items in self.format.items.items():
             own = {state.HEMISPHERE: self._settings.hemisphere, state.OUTPUT_LIST: items}
             self._state.apply({**state.FACTORY, **own}, station)
-        clear_boresights(self._link, self._state, self._orientations)
+        with _signals_deferred():  # how to undo this is known only once it is done
+            clear_boresights(self._link, self._state, self._orientations)
         self._link.send("f" if self.format.binary else "F")
         status = self._link.status()
-        if (status.binary, status.centimetres, status.streaming) != (
-            self.format.binary,
-            True,
-            False,
-        ):
+        if status.binary != self.format.binary or not status.centimetres or status.streaming:
             raise GazelineError(f"The FASTRAK did not take its format and unit: {status}.")
 
     def _make_button_report(self) -> None:
@@ -250,12 +247,15 @@ def _clearing(error: str | None) -> str:
 
 
 @contextmanager
-def _signals_ignored() -> Iterator[None]:
+def _signals_deferred() -> Iterator[None]:
     """Only the main thread is ever interrupted, and only it may set handlers."""
-    is_main = threading.current_thread() is threading.main_thread()
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in STOP_SIGNALS if is_main}
+    received: list[int] = []
+    numbers = STOP_SIGNALS if threading.current_thread() is threading.main_thread() else []
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
     try:
         yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
+    if received:
+        signal.raise_signal(received[0])

@@ -31,7 +31,7 @@ class Delay(Stored):
     @property
     def is_at_edge(self) -> bool:
         """Whether an earlier release stored the end of its search, which is no measurement."""
-        return self.delay_ms in FIRST_RELEASE_EDGES_MS
+        return self.delay_ms in FIRST_RELEASE_EDGES_MS and self.correlation < 1  # 1 is a given one
 
 
 def thumbnail(image: Image) -> Image:

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from calibration.geometry.lengths import CORNERS, rectangle
+from calibration.geometry.lengths import CORNERS, Length, rectangle, worst_length
 from calibration.geometry.rigid import Array, fit_rigid, least_height_mm, vector
 from models.common.errors import GazelineError
 from models.eyes.geometry import Plane
@@ -34,6 +34,12 @@ class Screen(Plane):
             return None
         misfit_mm = math.hypot(math.dist(self.size_mm, self.true_size_mm) / 2, self.residual_mm)
         return misfit_mm / (math.hypot(*self.true_size_mm) / 2)
+
+    @property
+    def mismatch(self) -> Length | None:
+        """Its worst line, if that is too far from the true size."""
+        worst = worst_length(self.corners_mm, self.true_size_mm) if self.true_size_mm else None
+        return worst if worst and worst.excess > 1 else None
 
     def point(self, fractions: ArrayLike) -> Array:
         """For one pair of fractions, or for rows of them."""

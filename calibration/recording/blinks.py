@@ -51,7 +51,7 @@ def find_blinks(
 ) -> Blinks:
     """Among the valid `labels`. `rigs` has each tracked run's."""
     valid, stretches = [label for label in labels if label.valid], []
-    for _, group in groupby(valid, lambda x: (_run(x), x.pose, x.take, x.loop, x.target)):
+    for _, group in groupby(valid, lambda x: (x.run, x.pose, x.take, x.loop, x.target)):
         fixation = list(group)
         parts = np.array_split(range(len(fixation)), 1 + len(fixation) // LONGEST_STRETCH)
         stretches += [[fixation[index] for index in part] for part in parts]
@@ -98,7 +98,7 @@ def _stretch(
     count = 2 + round(np.ptp(times_s) / READ_EVERY_S)
     regular = np.unique(np.linspace(0, len(labels) - 1, count).astype(int)).tolist()
     faces = {index: face for index in regular if (face := face_in(index))}
-    eyes_px = _eye_positions(labels, rigs.get(_run(labels[0])), faces)
+    eyes_px = _eye_positions(labels, rigs.get(labels[0].run), faces)
     if eyes_px is None:
         return Blinks(set(), unread + len(labels))
     unlike = dissimilarities(list(map(eye_patches, greys, eyes_px)), times_s)
@@ -151,7 +151,3 @@ def _above(values: Array, times_median: float, constant: float) -> NDArray[np.bo
 
 def _neighbours(indices: list[int], count: int) -> set[int]:
     return {n for index in indices for n in (index - 1, index + 1) if 0 <= n < count}
-
-
-def _run(label: Label) -> str:
-    return label.image.partition("/")[0]

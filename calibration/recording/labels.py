@@ -54,6 +54,10 @@ class Label(NamedTuple):
     twist_deg: float | None = None
     version: int = VERSION
 
+    @property
+    def run(self) -> str:
+        return self.image.partition("/")[0]
+
     def with_numbers(self, **numbers: float) -> "Label":
         rounded: dict[str, Any] = {name: round(float(x), 4) + 0.0 for name, x in numbers.items()}
         return self._replace(**rounded)

@@ -54,9 +54,12 @@ def replay(folder: Path, recording: Recording, delay_ms: float | None = None) ->
     slipped: set[int] = set()
     for run in runs_in(folder):
         slipped |= _replay_run(run, recording, delay_ms, result)
+    refused = {run: _refusal(rig) for run, rig in result.rigs.items()}
     for index, label in enumerate(result.labels):
         if label.take < result.progress.takes[label.pose]:
             label = label.invalid("redone")
+        if reason := refused.get(label.run):
+            label = label.invalid(reason)
         if label.frame in slipped:
             label = label.invalid("hat_slipped")
         is_there = (folder / label.image).is_file()
@@ -65,6 +68,13 @@ def replay(folder: Path, recording: Recording, delay_ms: float | None = None) ->
     result.labels = [x.invalid("blink") if x.frame in blinks.frames else x for x in result.labels]
     result.eyes_unread = blinks.unread
     return result
+
+
+def _refusal(rig: ReadyRig) -> str:
+    """Earlier releases recorded with rigs that are now refused. The reason for their frames."""
+    if rig.screen.mismatch:
+        return "hat_slipped"  # which also stands for a bent field
+    return "frame_late" if rig.delay and rig.delay.is_at_edge else ""
 
 
 def _replay_run(run: Path, recording: Recording, delay_ms: float | None, into: Replay) -> set[int]:

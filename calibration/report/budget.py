@@ -12,7 +12,6 @@ from calibration.rig import ReadyRig
 from calibration.settings import EyeSettings
 
 UNMEASURED_DELAY_MS = 80.0  # usual for a USB camera
-BEYOND_SEARCH_MS = 300.0
 STATIC_MM = 0.8  # the maker's accuracy within 76 cm, which no averaging improves
 SPEED_FRAMES = 6
 UNCHECKED_STRAIN = 0.01  # assumed where the screen's true size is not known
@@ -43,13 +42,14 @@ def _budget(valid: list[Label], fitting: Fitting, eye: EyeSettings) -> dict[str,
     noise_mm = rms(columns(valid, "residual_mm"))
     # A hat check is the difference of two touches, and the eye centre the mean of two.
     aim_mm = rms(fitting.drifts_mm or [0]) / 2
+    delay_ms = rig.delay.error_ms if rig.delay else UNMEASURED_DELAY_MS
     millimetres = {
         "Tracker noise": noise_mm * head.hat.noise_gain(head.landmarks.face(eye).eye_mm),
         "Tracker accuracy (the maker's figure)": STATIC_MM * math.sqrt(2),  # at eye and screen
         "Eye centre offset (assumed)": eye.error_mm,
         "Touches on the face": math.hypot(head.touch_error_mm, rig.stylus.error_mm, aim_mm),
         "Screen corners": max(rig.screen.residual_mm, check.screen_mm if check else 0),
-        "Camera delay": _speed_mm_s(eyes, columns(valid, "time_s")) * _delay_error_ms(rig) / 1000,
+        "Camera delay": _speed_mm_s(eyes, columns(valid, "time_s")) * delay_ms / 1000,
     }
     moved_deg = 0.0
     if check:  # a roll turns only what is off the camera's axis
@@ -67,12 +67,6 @@ def _strain(rig: ReadyRig) -> float:
     """At the screen, and at the boards, which stood around the subject's seat."""
     at_screen = UNCHECKED_STRAIN if rig.screen.strain is None else rig.screen.strain
     return math.hypot(at_screen, rig.camera.strain or 0)
-
-
-def _delay_error_ms(rig: ReadyRig) -> float:
-    if not rig.delay:
-        return UNMEASURED_DELAY_MS
-    return BEYOND_SEARCH_MS if rig.delay.is_at_edge else rig.delay.error_ms
 
 
 def _speed_mm_s(eyes: Array, times_s: Array) -> float:

@@ -5,7 +5,6 @@ from collections import Counter
 
 import numpy as np
 
-from calibration.geometry.lengths import worst_length
 from calibration.geometry.rigid import rms
 from calibration.recording.folder import Recording
 from calibration.recording.labels import UNAVOIDABLE, Label
@@ -82,11 +81,13 @@ class Summary(Document):
         if not delay:
             found.append("The camera's delay is not measured or corrected.")
         elif delay.is_at_edge:
-            found.append("The camera's delay was not found. Measure it, and build with --delay-ms.")
+            found.append("The camera's delay was not found: measure it, and build with --delay-ms.")
         if not screen.true_size_mm:
             found.append("The field is not checked for metal: build with display.size_mm set.")
-        elif (worst := worst_length(screen.corners_mm, screen.true_size_mm)).excess > 1:
-            found.append(f"Metal bent the field, so the angles are off: the screen's {worst}.")
+        elif screen.mismatch:
+            found.append(
+                f"Metal bent the field, so the frames are invalid: the screen's {screen.mismatch}."
+            )
         return found
 
     def lines(self) -> list[str]:

@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from helpers import FIXTURES
 
+from calibration.commands.record import build
 from calibration.geometry.delay import Delay
 from calibration.recording.build import build_outputs
 from calibration.recording.folder import Recording
 from calibration.report.budget import columns
+from calibration.report.summary import Summary
 from calibration.rig import Rig
 from calibration.settings import load_settings
 from calibration.simulator.conditions import Conditions
@@ -180,17 +182,36 @@ def test_a_hat_or_receiver_that_slips_is_found_and_the_block_redone(tmp_path, fa
     assert summary.complete and is_true(tmp_path)
 
 
-def test_an_old_recording_is_checked_for_metal_once_the_screens_size_is_given(tmp_path):
+@pytest.fixture
+def old_recording(tmp_path):
     shutil.unpack_archive(FIXTURES / "calibration-v1" / "recording.tar.xz", tmp_path, filter="data")
-    recording = Recording.open(tmp_path / "s01")
+    return tmp_path / "s01"
 
+
+def test_an_old_recording_is_checked_for_metal_once_the_screens_size_is_given(old_recording):
     def built(size_mm):
-        settings = load_settings(None, recording.settings, display={"size_mm": size_mm})
-        summary = build_outputs(
-            tmp_path / "s01", recording.model_copy(update={"settings": settings})
-        )[1]
-        return summary.error_deg, " ".join(summary.warnings())
+        (config := old_recording / "lab.toml").write_text(
+            size_mm and f"display.size_mm = {size_mm}"
+        )
+        build([old_recording], config)
+        return Summary.load(old_recording / "summary.json")
 
-    (unknown, hint), (right, nothing), (bent, alarm) = map(built, [None, [1150, 647], [1100, 647]])
-    assert right < 0.4 < unknown < 1 < bent
-    assert "display.size_mm" in hint and "etal" not in nothing and "Metal bent the field" in alarm
+    unknown, right, bent = map(built, ["", [1150, 647], [1100, 647]])
+    assert right.error_deg < 0.4 < unknown.error_deg and right.valid == unknown.valid == 17
+    assert "display.size_mm" in unknown.warnings()[-1] and "etal" not in str(right.warnings())
+    assert bent.valid == 0 and "Metal bent the field" in bent.warnings()[-1]
+
+
+def test_an_old_delay_at_the_edge_of_its_search_gives_no_valid_frame_until_one_is_given(
+    old_recording,
+):
+    journal = old_recording / "run-001" / "events.jsonl"
+    first, rest = journal.read_text().split("\n", 1)
+    started = json.loads(first)
+    true_ms = started["rig"]["delay"]["delay_ms"]
+    started["rig"]["delay"] = {"delay_ms": 399.5, "error_ms": 0, "correlation": 0.9}
+    journal.write_text(f"{json.dumps(started)}\n{rest}")
+    recording = Recording.open(old_recording)
+    summary = build_outputs(old_recording, recording)[1]
+    assert summary.valid == 0 and "--delay-ms" in str(summary.warnings())
+    assert build_outputs(old_recording, recording, true_ms)[1].valid == 17

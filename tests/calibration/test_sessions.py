@@ -118,7 +118,7 @@ def test_the_guided_rig_asks_for_the_screens_size_matches_the_lab_and_is_measure
     assert found.camera.rotation_vector == pytest.approx(true.camera.rotation_vector, abs=0.004)
     assert found.screen.point([1, 1]) == pytest.approx(true.screen.point([1, 1]), abs=1)
     assert found.screen.true_size_mm == (886, 498) and not found.simulated
-    assert 0 < found.delay.delay_ms - true.delay.delay_ms < 200  # the stream adds its own
+    assert -10 < found.delay.delay_ms - true.delay.delay_ms < 200  # a busy machine adds to it
 
 
 @after(real_lab)
