@@ -126,12 +126,12 @@ def _virtual_port(
     receivers: int = 4, baud: int = 115200, noise_mm: float = 0.8, texts: list[str] | None = None
 ) -> "Port":
     from calibration.settings import Board
-    from calibration.simulator import conditions, faults, people, port, unit
+    from calibration.simulator import faults, people, port, unit
 
     planned = faults.Faults(texts or ())
     planned.start(time.perf_counter())
-    wearers = people.People(Board(), planned, True, conditions.Conditions(noise_mm=noise_mm))
-    return port.Port(unit.Unit(wearers, receivers, baud))
+    wearers = people.People(Board(), planned, restless=True)
+    return port.Port(unit.Unit(wearers, planned, receivers, noise_mm, baud))
 
 
 def _print(record: "Record", continuity: "Continuity", **more: float) -> None:

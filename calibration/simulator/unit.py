@@ -5,6 +5,7 @@ import struct
 import numpy as np
 
 from calibration.simulator import room
+from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from calibration.simulator.space import Matrix, angles_of, quaternion_of, turns
 from calibration.simulator.station import FORMS, LENGTHS, Station
@@ -24,10 +25,22 @@ class _Refused(Exception):
 
 
 class Unit:
-    """`baud` is what its rear switches are set to."""
+    """`noise_mm` is the standard deviation on each axis, and `baud` its switches' rate."""
 
-    def __init__(self, people: People, receivers: int = 4, baud: int = 115200) -> None:
-        self.faults, self._people, self._receivers = people.faults, people, receivers
+    def __init__(
+        self,
+        people: People,
+        faults: Faults,
+        receivers: int = 4,
+        noise_mm: float = 0.8,
+        baud: int = 115200,
+    ) -> None:
+        self.faults, self._people, self._receivers, self._noise_mm = (
+            faults,
+            people,
+            receivers,
+            noise_mm,
+        )
         self._chance = people.conditions.chance(0)
         self._command, self._station, self._was_pressed = "", 0, False
         self.baud, self.eeprom_writes = baud, 0
@@ -179,9 +192,8 @@ class Unit:
 
     def _sensed(self, number: int, time_s: float) -> tuple[Matrix, Matrix]:
         """A receiver's place and axes in the transmitter's frame, before any setting."""
-        conditions = self._people.conditions
-        place, axes = conditions.bent(*self._people.receiver(number, time_s))
-        noise = self._chance.normal(0, conditions.noise_mm, 6)
+        place, axes = self._people.conditions.bent(*self._people.receiver(number, time_s))
+        noise = self._chance.normal(0, self._noise_mm, 6)
         if number == 3 and self.faults.active("random", time_s):
             noise = self._chance.uniform(-300, 300, 6)
         place = (place - room.TRANSMITTER) @ room.TRANSMITTER_AXES + noise[:3]

@@ -28,7 +28,7 @@ class VirtualLab:
             conditions = Conditions(screen_mm=(size_mm[0], size_mm[1]))
         self.people = People(settings.board, Faults(faults), conditions=conditions)
         self.camera = VirtualCamera(self.people, settings.camera, subject)
-        self.unit = Unit(self.people)
+        self.unit = Unit(self.people, self.people.faults, noise_mm=self.people.conditions.noise_mm)
         self.screen_mm = self.people.conditions.screen_mm
 
 

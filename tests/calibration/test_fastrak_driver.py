@@ -23,7 +23,6 @@ from calibration.fastrak.driver import Fastrak
 from calibration.fastrak.stream import Stream
 from calibration.settings import Board, TrackerSettings
 from calibration.simulator import room
-from calibration.simulator.conditions import Conditions
 from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from calibration.simulator.port import Port
@@ -45,8 +44,8 @@ def plug_in(monkeypatch):
     with ExitStack() as stack:
 
         def plug(baud=115200, receivers=4, state=b"", faults=()):
-            people = People(Board(), Faults(faults), conditions=Conditions(noise_mm=0))
-            unit = Unit(people, receivers, baud)
+            people = People(Board(), Faults(faults))
+            unit = Unit(people, people.faults, receivers, 0, baud)
             unit.receive(state, 0)
             return people, unit, stack.enter_context(closing(Port(unit))).path
 

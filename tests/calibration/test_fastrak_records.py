@@ -19,7 +19,6 @@ from calibration.fastrak.stream import Format, Stream
 from calibration.geometry.pivot import fit_tip
 from calibration.settings import Board
 from calibration.simulator import room
-from calibration.simulator.conditions import Conditions
 from calibration.simulator.faults import Faults
 from calibration.simulator.people import People
 from calibration.simulator.unit import Unit
@@ -119,8 +118,8 @@ def test_decode_refuses_a_list_that_does_not_fit(tmp_path, items):
     [("2,4,1", "F"), ("2,11,1", "f"), ("2,4", "f"), ("2,5,6,7,1", "F"), ("52,61,16,1", "F")],
 )
 def test_every_form_of_record_gives_the_same_pose(items, mode):
-    people = People(Board(), Faults(), True, Conditions(noise_mm=0))
-    unit = Unit(people)
+    people = People(Board(), Faults(), restless=True)
+    unit = Unit(people, Faults(), noise_mm=0)
     data = unit.receive(f"l1,0\rl2,0\nl4,0\r\n{mode}uO3,{items}\rP".encode(), 7.0)
     layout = Layout([int(item) for item in items.split(",")], mode == "f", "cm")
     [(record, _)] = Parser({3: layout}).feed(data)
