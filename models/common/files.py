@@ -61,3 +61,14 @@ def unused_name(path: Path) -> Path:
     """`path`, or if that exists the first of name-2, name-3 and so on that does not."""
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
     return next(name for name in chain([path], numbered) if not name.exists())
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """The way from `folder` to `path`, which holds if both are moved. Whole if on another drive."""
+    is_near = path.absolute().drive == folder.absolute().drive
+    return Path(os.path.relpath(path, folder) if is_near else path).as_posix()
+
+
+def path_from(folder: Path, relative: str) -> Path:
+    """The reverse of `relative_path`."""
+    return Path(os.path.normpath(folder / relative))

@@ -1,16 +1,23 @@
 """Reading, writing and resizing BGR pictures."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
+from PIL import ExifTags, ImageOps
 
 from models.common.errors import GazelineError
 
 Image = NDArray[np.uint8]
-PHOTO_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+WRITABLE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
+HEIF_SUFFIXES = {".heic", ".heif", ".avif"}  # OpenCV does not read these
+PHOTO_SUFFIXES = {*WRITABLE_SUFFIXES, *HEIF_SUFFIXES, ".jfif"}
 
 
 def checked_image(image: object) -> Image:
@@ -34,6 +41,10 @@ def read_image(path: Path) -> Image:
 
 def decoded(data: NDArray[np.uint8], path: Path) -> Image:
     """The picture in that file's bytes."""
+    if path.suffix.lower() in HEIF_SUFFIXES:
+        with _opened(BytesIO(data.tobytes()), path) as photo:
+            rgb = np.asarray(ImageOps.exif_transpose(photo).convert("RGB"))
+        return np.ascontiguousarray(rgb[..., ::-1])
     image = cv2.imdecode(data, cv2.IMREAD_COLOR) if data.size else None
     if image is None:
         raise GazelineError(f"{path} is not a picture that can be read.")
@@ -43,27 +54,42 @@ def decoded(data: NDArray[np.uint8], path: Path) -> Image:
 @lru_cache(maxsize=1 << 18)
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height as `read_image` would give them, from the file's header alone."""
-    from PIL import ExifTags
-    from PIL.Image import DecompressionBombError
-    from PIL.Image import open as open_header
+    with _opened(path, path) as header:
+        is_turned = header.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        # Pillow gives a TIFF's size upright already.
+        return (
+            (header.height, header.width) if is_turned and header.format != "TIFF" else header.size
+        )
 
+
+@contextmanager
+def _opened(file: Path | BytesIO, path: Path) -> Iterator[PIL.Image.Image]:
+    if path.suffix.lower() in HEIF_SUFFIXES:
+        from pi_heif import register_heif_opener
+
+        register_heif_opener()
     try:
-        with open_header(path) as header:
-            on_its_side = header.getexif().get(ExifTags.Base.Orientation, 1) > 4
-            return (header.height, header.width) if on_its_side else header.size
-    except DecompressionBombError as error:
+        with PIL.Image.open(file) as photo:
+            yield photo
+    except PIL.Image.DecompressionBombError as error:
         raise GazelineError(f"{path} is too large: the limit is 178 megapixels.") from error
-    except OSError as error:
-        if error.errno:  # the system's, which names the file; Pillow's own have none
+    except (OSError, ValueError, EOFError, SyntaxError, RuntimeError) as error:
+        if getattr(
+            error, "errno", None
+        ):  # the system's, which names the file; Pillow's own have none
             raise
         raise GazelineError(f"{path} is not a picture that can be read.") from error
 
 
 def write_image(path: Path, image: Image) -> None:
-    if path.suffix.lower() not in PHOTO_SUFFIXES:
+    if path.suffix.lower() not in WRITABLE_SUFFIXES:
         raise GazelineError(f"Cannot write {path}: end its name in .jpg or .png.")
+    is_encoded, data = cv2.imencode(path.suffix, image)
+    if not is_encoded:
+        size = f"{image.shape[1]} x {image.shape[0]}"
+        raise GazelineError(f"A picture of {size} is too large to write as {path.suffix}.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    cv2.imencode(path.suffix, image)[1].tofile(path)
+    data.tofile(path)
 
 
 def photos_in(folder: Path) -> list[Path]:

@@ -1,25 +1,33 @@
-"""CSV files: the one writer, for R and spreadsheets, and the one reader of what users type."""
+"""Tables: the one writer of CSV, for R and spreadsheets, and the one reader of what users type."""
 
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from models.common.errors import GazelineError
-from models.common.files import written
-from models.common.text import text_of
+from models.common.text import append_lines, text_of
 
 FORMULA = ("=", "+", "-", "@")
+SEPARATORS = "\t;,"
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+Rows = Iterator[tuple[str, list[str]]]  # each after its file and line
 
 
 def as_text(name: str) -> str:
     """Guarded as spreadsheets themselves guard text that looks like a formula."""
     return f"'{name}" if name.lstrip("'").startswith(FORMULA) else name
+
+
+def as_typed(cell: str) -> str:
+    """A user's own cell, in which a negative number stays a number."""
+    return cell if re.fullmatch(r"-\d+(\.\d+)?", cell) else as_text(cell)
 
 
 def from_text(cell: str) -> str:
@@ -58,21 +66,10 @@ def blame(origin: str) -> Iterator[None]:
         raise GazelineError(f"{origin}: {str(error).rstrip('.')}.") from error
 
 
-def separator_of(text: str) -> str:
-    return max("\t;,", key=text.count)
-
-
-def table_rows(path: Path) -> Iterator[tuple[str, list[str]]]:
-    """The rows that are not empty, split at commas, semicolons or tabs."""
+def table_rows(path: Path) -> Rows:
+    """The rows that are not empty, split at commas, semicolons or tabs, whichever is commonest."""
     text = text_of(path)
-    reader = csv.reader(text.splitlines(keepends=True), delimiter=separator_of(text))
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if any(cells):
-                yield f"{path}, line {reader.line_num}", cells
-    except csv.Error as error:
-        raise GazelineError(f"{path}, line {reader.line_num}: {error}.") from error
+    return _split(path, text, max(SEPARATORS, key=text.count))
 
 
 def read_table(
@@ -80,11 +77,10 @@ def read_table(
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Each row by column name, after its file and line. Lines above the header are passed over.
 
-    The header is the first row that has all `needed` columns. `aliases` maps other spellings of a
-    column to its name.
+    The header is the first row that has all `needed` columns, in a text file or in any sheet of a
+    workbook. `aliases` maps other spellings of a column to its name.
     """
-    rows = table_rows(path)
-    cells, header = _header(path, rows, needed, aliases)
+    _, rows, cells, header = _table(path, needed, aliases)
     for origin, row in rows:
         if any(row[len(header) :]):
             raise GazelineError(f"{origin}: the row has more cells than the header.")
@@ -94,34 +90,83 @@ def read_table(
 
 
 def append_rows(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """To a table that a user may have saved: in its own layout, and with its bytes kept."""
-    header = _header(path, table_rows(path), list(rows[0]), {})[1]
-    before, added = path.read_bytes(), io.StringIO()
-    writer = csv.writer(added, delimiter=separator_of(text_of(path)), lineterminator="\n")
+    """To a text table that a user may have saved, in its own layout."""
+    separator, _, _, header = _table(path, list(rows[0]), {})
+    added = io.StringIO()
+    writer = csv.writer(added, delimiter=separator, lineterminator="\n")
     writer.writerows([_cell(row.get(name, "")) for name in header] for row in rows)
-    with written(path) as draft:
-        draft.write_bytes(
-            before + b"\n" * (before[-1:] != b"\n") + added.getvalue().encode(errors="replace")
-        )
+    append_lines(path, added.getvalue())
 
 
-def _header(
-    path: Path,
-    rows: Iterator[tuple[str, list[str]]],
-    needed: Sequence[str],
-    aliases: Mapping[str, str],
-) -> tuple[list[str], list[str]]:
-    """Takes `rows` up to the header. Returns it as it is typed, and as column names."""
-    for _, cells in rows:
-        plain = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
-        header = [name if aliases.get(name) in plain else aliases.get(name, name) for name in plain]
-        if set(needed) <= set(header):
-            break
+def _table(
+    path: Path, needed: Sequence[str], aliases: Mapping[str, str]
+) -> tuple[str, Rows, list[str], list[str]]:
+    """Its separator or sheet, the rows below its header, and that header as typed and as names."""
+    if is_workbook := path.suffix.lower() in WORKBOOKS:
+        readings = _sheets(path)
     else:
+        text = text_of(path)
+        readings = {s: _split(path, text, s) for s in sorted(SEPARATORS, key=text.count)[::-1]}
+    found = []
+    for reading, rows in readings.items():
+        for _, cells in rows:
+            if set(needed) <= set(header := _column_names(cells, aliases)):
+                found.append((reading, rows, cells, header))
+                break
+        if found and not is_workbook:
+            break
+    if not found:
         raise GazelineError(f"{path} has no header row with the columns {', '.join(needed)}.")
-    if twice := [name for name in needed if header.count(name) > 1]:
+    if len(found) > 1:
+        sheets = " and ".join(sheet for sheet, *_ in found)
+        raise GazelineError(f"{path} has such a table in the sheets {sheets}: keep one.")
+    if twice := [name for name in (*needed, *aliases.values()) if found[0][3].count(name) > 1]:
         raise GazelineError(f"{path} has two columns for {twice[0]}.")
-    return cells, header
+    return found[0]
+
+
+def _column_names(cells: list[str], aliases: Mapping[str, str]) -> list[str]:
+    plain = ["_".join(re.findall(r"[^\W_]+", cell.lower())) for cell in cells]
+    return [name if aliases.get(name) in plain else aliases.get(name, name) for name in plain]
+
+
+def _split(path: Path, text: str, separator: str) -> Rows:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield f"{path}, line {reader.line_num}", cells
+    except csv.Error as error:
+        raise GazelineError(f"{path}, line {reader.line_num}: {error}.") from error
+
+
+def _sheets(path: Path) -> dict[str, Rows]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+                for name in book.sheet_names
+            }
+    except CalamineError as error:
+        raise GazelineError(f"{path} is not a workbook that can be read: {error}.") from error
+    return {name: _sheet_rows(f"{path}, sheet {name}", rows) for name, rows in sheets.items()}
+
+
+def _sheet_rows(origin: str, rows: Sequence[Sequence[object]]) -> Rows:
+    for number, row in enumerate(rows, 1):
+        if any(cells := list(map(_shown, row))):
+            yield f"{origin}, row {number}", cells
+
+
+def _shown(value: object) -> str:
+    """A workbook's cell as it would be typed."""
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    return f"{value:.15g}" if isinstance(value, float) else str(value).strip()
 
 
 def number_in(row: Mapping[str, str], column: str) -> float:

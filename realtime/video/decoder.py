@@ -8,9 +8,10 @@ from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorTrc, Interpolation, VideoReformatter
 
 from models.common.errors import GazelineError
+from models.common.hdr import Transfer, tone_mapped
 from models.common.images import Image
 from realtime.address import SCHEMES, kind_of, printable
 from realtime.types import Frame
@@ -20,13 +21,24 @@ log = logging.getLogger(__name__)
 NETWORK_TIMEOUT_S = 5.0
 USUAL_FPS = 25
 LARGEST_SIDE = 8192
+HDR_TRANSFERS: dict[int, Transfer] = {ColorTrc.SMPTE2084: "pq", ColorTrc.ARIB_STD_B67: "hlg"}
+# Tone mapping would magnify the rounding of the fast conversion into a green cast.
+EXACT_COLOURS = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
 
 class Video:
-    """Pictures larger than `most_pixels` are scaled down as they are converted."""
+    """Pictures larger than `most_pixels` are scaled down as they are converted.
 
-    def __init__(self, source: str, most_pixels: float = math.inf, from_s: float = 0) -> None:
-        self._most_pixels, self._from_s, self.is_damaged = most_pixels, from_s, False
+    `from_s` seeks to a key frame before that time. `skip_s` decodes up to that time instead, which
+    is slower, and gives exactly the frames and times of a whole pass even if timestamps jump.
+    """
+
+    def __init__(
+        self, source: str, most_pixels: float = math.inf, from_s: float = 0, skip_s: float = 0
+    ) -> None:
+        self._most_pixels, self._from_s, self._skip_s = most_pixels, from_s, skip_s
+        self.is_damaged = False
+        self._orientations: dict[int, tuple[bool, int, int]] = {}  # by a frame's rotation
         self._name, remote = printable(source), kind_of(source) == "stream"
         try:
             self._container = _open_stream(source) if remote else _open_file(Path(source))
@@ -56,8 +68,8 @@ class Video:
         if self._from_s and (start_s := next((f.time for f in self._frames()), None)) is not None:
             self._container.seek(round((start_s + self._from_s) * av.time_base))
         for frame in self._frames():
-            image, size = self._upright(frame, reformatter)
             if self.is_live:
+                image, size = self._upright(frame, reformatter)
                 yield Frame(image, full_size=size)
                 continue
             if frame.time is None:
@@ -67,7 +79,9 @@ class Video:
                     start_s = frame.time - next_s
                 time_s = frame.time - start_s
             duration_s = float(frame.duration * (frame.time_base or 0)) or 1 / self.fps
-            yield Frame(image, time_s, duration_s, size)
+            if time_s >= self._skip_s:
+                image, size = self._upright(frame, reformatter)
+                yield Frame(image, time_s, duration_s, size)
             next_s = time_s + duration_s
         if self.is_live:
             raise GazelineError(f"The stream from {self._name} ended.")
@@ -84,10 +98,17 @@ class Video:
         size = round(frame.width * (self._stream.sample_aspect_ratio or 1)), frame.height
         scale = min(math.sqrt(self._most_pixels / math.prod(size)), 1)
         width, height = (max(int(side * scale), 1) for side in size)
-        pixels = reformatter.reformat(frame, width, height, "bgr24").to_ndarray()
-        turns = round(frame.rotation / 90)
-        image = np.ascontiguousarray(np.rot90(pixels, turns), np.uint8)
-        return image, (size[1], size[0]) if turns % 2 else size
+        if frame.rotation not in self._orientations:
+            self._orientations[frame.rotation] = _orientation(frame)
+        is_transposed, step_x, step_y = self._orientations[frame.rotation]
+        transfer = HDR_TRANSFERS.get(frame.color_trc)
+        way = EXACT_COLOURS if transfer else None
+        pixels = reformatter.reformat(frame, width, height, "bgr24", interpolation=way).to_ndarray()
+        if transfer:
+            pixels = tone_mapped(np.asarray(pixels, np.uint8), transfer)
+        if is_transposed:
+            pixels, size = pixels.swapaxes(0, 1), (size[1], size[0])
+        return np.ascontiguousarray(pixels[::step_y, ::step_x], np.uint8), size
 
     def _frames(self) -> Iterator[av.VideoFrame]:
         try:
@@ -100,6 +121,18 @@ class Video:
                     self.is_damaged = True
         except av.FFmpegError as error:
             raise GazelineError(f"Reading {self._name} failed: {_reason(error)}.") from None
+
+
+def _orientation(frame: av.VideoFrame) -> tuple[bool, int, int]:
+    """By its display matrix: whether to swap the axes, and then the step along x and along y."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return False, 1, 1
+    # A pixel at x, y is shown at a x + c y, b x + d y.
+    (a, b), (c, d) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
+    is_transposed = abs(b) > abs(a)
+    across, down = (c, b) if is_transposed else (a, d)
+    return is_transposed, -1 if across < 0 else 1, -1 if down < 0 else 1
 
 
 def _stated_duration_s(stream: av.VideoStream) -> float | None:
