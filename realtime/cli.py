@@ -3,7 +3,7 @@
 import os
 
 from models.common.terminal import command_line, run_command
-from realtime.commands import live, stream, study
+from realtime.commands import coding, live, stream, study
 
 # The matrices here are tiny, and the BLAS library's threads would spin in every process.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -13,6 +13,7 @@ app = command_line(
     "gazeline-models lists, evaluates and trains the models.\n\n"
     "gazeline-calibrate records eye-gaze ground truth, and fits eye models."
 )
+app.callback()(study.version_option)
 app.command()(live.run)
 app.command()(stream.listen)
 app.command()(stream.mark)
@@ -20,7 +21,10 @@ app.command()(stream.replay)
 app.command()(stream.keys)
 app.command()(study.analyze)
 app.command()(study.regions)
-app.command()(study.agree)
+app.command()(coding.correct)
+app.command()(coding.adapt)
+app.command()(coding.agree)
+app.command()(coding.remove)
 app.command()(live.doctor)
 
 

@@ -30,6 +30,8 @@ def read_answers(study: Path, cases: Sequence[GazeCase]) -> Iterator[Answer]:
         for origin, row in read_table(path, COLUMNS, {}):
             with blame(origin):
                 if row["person"] and int(row["frame"]) in frames:
+                    if row.get("corrected") == "1":
+                        raise ValueError("this frame is corrected, so it is not the model's answer")
                     frames[int(row["frame"])].append(row)
         with blame(str(path)):
             answers = [answer(case, _predictions(frames[case.frame or 0])) for case in group]

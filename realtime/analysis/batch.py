@@ -1,33 +1,31 @@
-"""A study: every input's job, here or on a cluster, and the tables across all of them."""
+"""`gazeline analyze`: adding inputs and options to a study, and running its jobs."""
 
-import csv
 import logging
-import shutil
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, suppress
-from datetime import timedelta
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from rich.console import Console
-from rich.progress import Progress
-
 from models.common.errors import GazelineError
-from models.common.tables import table_writer, write_table
+from models.common.tables import blame
 from models.inference.runtime import usable_cores
-from realtime.analysis.inputs import Input, earlier_results, find_inputs
-from realtime.analysis.job import SUMMARY, SUMMARY_COLUMNS, Job, follower_for, identity, run_job
-from realtime.analysis.outputs import STUDY, Outputs, key_of
-from realtime.analysis.trials import read_trials
-from realtime.attention.regions import as_fields, read_regions
+from realtime.analysis.inference import follower_for, identity
+from realtime.analysis.inputs import find_inputs
+from realtime.analysis.job import Inference, Job
+from realtime.analysis.meter import Meter
+from realtime.analysis.options import Blur
+from realtime.analysis.outputs import STUDY, Outputs
+from realtime.analysis.runner import run_job
+from realtime.analysis.store import PARTS
+from realtime.analysis.study import Study
+from realtime.analysis.trials import check_unit
 from realtime.settings import Settings
 
 log = logging.getLogger(__name__)
 
-INPUTS, DICTIONARY = "inputs.csv", "dictionary.csv"
-INPUT_COLUMNS = ("input", "file", "state", "frames", "duration_s", "people", "note")
 Outcome = tuple[Job, str | None]
+Progress = Callable[[str, float], None]
 
 
 def analyze(
@@ -36,66 +34,116 @@ def analyze(
     settings: Settings | None = None,
     *,
     trials: Path | None = None,
-    overlay: bool = False,
-    blur: bool = False,
+    overlay: bool | None = None,
+    blur: bool | Blur | None = None,
+    masks: Path | None = None,
     cluster: str | None = None,
     recompute: bool = False,
+    progress: Progress = lambda name, share: None,
 ) -> dict[str, str]:
-    """Analyse the `given` files and folders into `out`. Returns the cause of each failure.
+    """Analyse the `given` files and folders into the study `out`. Returns each failure's cause.
 
-    `trials` is a table of time windows. `overlay` also draws each video, with heads blurred if
-    `blur`. `cluster` is a Dask scheduler's address. `recompute` runs the models again on inputs
-    that are done.
+    With none given, it works on all of the study's inputs. What is None, or is not named in
+    `settings`, keeps the study's value.
+
+    `trials` is a table of time windows. `overlay` also draws each video. `blur` blurs all of that
+    picture, or only "heads", and `masks` is a file of regions to black out. `cluster` is a Dask
+    scheduler's address. `recompute` runs the models again on inputs that are done. `progress` gets
+    an input's name and the share of it that is done. If it raises, the run stops, and can go on
+    later.
     """
-    settings, out = settings or Settings(), out.resolve()
+    settings = settings or Settings()
     # Tracking and gaze run side by side, so each gets half of the cores.
     settings = settings.model_copy(update={"threads": settings.threads or usable_cores() // 2 or 1})
-    regions, inputs = read_regions(settings.regions), find_inputs(given, out)
-    earlier = {
-        name: Input(Path(record["path"]), name, record["fingerprint"])
-        for name, record in earlier_results(out).items()
-    }
-    study = earlier | {item.name: item for item in inputs}
-    windows = read_trials(trials, {name: item.path for name, item in study.items()})
-    models = identity(follower_for(settings, check_files=True))
-    jobs = {
-        name: Job(item, out / name, settings, models, regions, windows.get(name), overlay, blur)
-        for name, item in sorted(study.items())
-    }
-    again = {item.name for item in inputs if recompute}
-    jobs = {
-        name: job._replace(recompute=True) if name in again else job.as_stored()
-        for name, job in jobs.items()
-    }
-    asked = [jobs[item.name] for item in inputs]
-    failures: dict[str, str] = {}
-    tables = Outputs(out, STUDY)
-    tables.clear([SUMMARY, INPUTS])  # so that a killed run leaves no table of other settings
-    kept = [job.models for job in jobs.values() if job.models != models]
-    if kept:
-        log.warning(
-            "%d inputs keep the results of an earlier release's weights, which the column weights "
-            "of %s tells apart. --recompute runs the present ones.",
-            *(len(kept), SUMMARY),
-        )
-    used = kept[0] if len(kept) == len(jobs) else models
-    tables.save(**used, settings=settings.of_results(), regions=as_fields(regions))
-    try:
-        with closing(_Meter(asked)) as meter:
-            for job, cause in _on_cluster(asked, cluster) if cluster else _here(asked, meter):
-                meter.finish(job, cause)
-                failures |= {job.input.name: cause} if cause else {}
-    finally:
-        _write_tables(tables, list(jobs.values()))
+    study = Study(out) if given else Study.open(out)
+    with study.writing():
+        found = find_inputs(given, study.folder, study.inputs) if given else []
+        study.inputs |= {item.name: item for item in found}
+        asked = {item.name for item in found} or set(study.inputs)
+        regions = Path(settings.regions) if settings.regions else None
+        _take_options(study, settings, {"regions": regions, "trials": trials, "masks": masks})
+        _take_overlay(study, overlay, blur)
+        again = _to_recompute(study, asked) if recompute else set()
+        due = {j.input.name for j in study.jobs() if not j.is_inferred} & asked | again
+        inference = _inference(study, settings) if due else None
+        study.save(recomputing=sorted(again))  # nothing is written before this line
+
+        def jobs() -> Iterator[Job]:
+            for job in study.jobs():
+                if inference and job.input.name in due:
+                    yield replace(job, inference=replace(inference, again=job.input.name in again))
+                elif job.is_inferred:
+                    yield job
+
+        failures: dict[str, str] = {}
+        left = set(again)
+        try:
+            with closing(Meter(jobs())) as meter:
+                outcomes = (
+                    _on_cluster(jobs(), cluster) if cluster else _here(jobs(), meter, progress)
+                )
+                for job, cause in outcomes:
+                    meter.finish(job, cause)
+                    failures |= {job.input.name: cause} if cause else {}
+                    if job.input.name in left:
+                        left.remove(job.input.name)
+                        study.save(recomputing=sorted(left))
+        finally:
+            study.write_tables()
     return failures
 
 
-def _here(jobs: Sequence[Job], meter: "_Meter") -> Iterator[Outcome]:
+def _take_options(study: Study, named: Settings, files: dict[str, Path | None]) -> None:
+    options = study.options.with_settings(named).with_files(files, study.input_names)
+    if named.model_fields_set & set(PARTS):
+        options = options.with_models(named, identity(follower_for(named, check_files=True)))
+    is_new, study.options = options.trials != study.options.trials, options
+    if is_new:
+        _check_trials(study)
+
+
+def _check_trials(study: Study) -> None:
+    trials, durations_s = {}, {}
+    for job in study.jobs():
+        if job.trials and not job.input.is_photo:
+            stored_s = job.info["duration_s"] if job.info and job.has_store else None
+            if duration_s := stored_s or job.input.stated_duration_s():
+                trials[job.input.name], durations_s[job.input.name] = job.trials, duration_s
+    with blame(str(study.options.files["trials"])):
+        check_unit(trials, durations_s)
+
+
+def _take_overlay(study: Study, overlay: bool | None, blur: bool | Blur | None) -> None:
+    if overlay is not None:
+        study.options = replace(study.options, overlay=overlay)
+    if blur is not None:
+        if blur and not (study.options.overlay or any(study.folder.glob("*/overlay.*"))):
+            raise GazelineError("--blur is for the overlay: add --overlay.")
+        kind: Blur = "all" if blur is True else blur or "none"
+        study.options = replace(study.options, blur=kind)
+
+
+def _to_recompute(study: Study, asked: Collection[str]) -> set[str]:
+    """After an interrupted --recompute, only those inputs that it had not finished."""
+    left = set(Outputs(study.folder, STUDY).record.get("recomputing", []))
+    return left if left and left <= set(asked) else set(asked)
+
+
+def _inference(study: Study, machine: Settings) -> Inference:
+    settings = study.options.for_models(machine)
+    return Inference(settings, identity(follower_for(settings, check_files=True)))
+
+
+def _here(jobs: Iterable[Job], meter: Meter, progress: Progress) -> Iterator[Outcome]:
+    def report(job: Job, share: float) -> None:
+        meter.within(job, share)
+        progress(job.input.name, share)
+
     for job in jobs:
-        yield job, run_job(job, meter.within(job))
+        yield job, run_job(job, partial(report, job))
 
 
-def _on_cluster(jobs: Sequence[Job], address: str) -> Iterator[Outcome]:
+def _on_cluster(jobs: Iterable[Job], address: str) -> Iterator[Outcome]:
     try:
         from distributed import Client, as_completed
     except ImportError as error:
@@ -117,77 +165,3 @@ def _run_remotely(job: Job) -> str | None:
     if not (job.folder.parent / STUDY).exists():
         return "The worker cannot see --out. Inputs and results must be on a shared disk."
     return run_job(job)
-
-
-class _Meter:
-    """Progress by the bytes of the inputs that need the models."""
-
-    def __init__(self, jobs: Sequence[Job]) -> None:
-        self._weights = dict.fromkeys((job.input.name for job in jobs), 1)
-        for job in jobs:
-            with suppress(OSError, GazelineError):  # its job reports the cause
-                if job.overlay or job.recompute or not job.is_inferred:
-                    self._weights[job.input.name] += job.input.path.stat().st_size
-        self._total, self._done, self._count = sum(self._weights.values()), 0, 0
-        self._start_s = self._said_s = time.monotonic()
-        self._bar = Progress(
-            console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-        )
-        self._task = self._bar.add_task("Analysing", total=self._total)
-        self._bar.start()
-
-    def within(self, job: Job) -> Callable[[float], None]:
-        def report(share: float) -> None:
-            done = self._done + share * self._weights[job.input.name]
-            self._bar.update(self._task, completed=done)
-            if self._bar.disable and time.monotonic() - self._said_s > 60:
-                self._say(f"{job.input.name}: {share:.0%}", done)
-
-        return report
-
-    def finish(self, job: Job, cause: str | None) -> None:
-        self._done += self._weights[job.input.name]
-        self._count += 1
-        self._bar.update(self._task, completed=self._done)
-        notes = Outputs(job.folder).record.get("notes", [])
-        outcome = f"failed. {cause}" if cause else " ".join(["done.", *notes])
-        self._say(f"[{self._count}/{len(self._weights)}] {job.input.name}: {outcome}", self._done)
-
-    def close(self) -> None:
-        self._bar.stop()
-
-    def _say(self, words: str, done: float) -> None:
-        self._said_s = time.monotonic()
-        left_s = round((self._said_s - self._start_s) * (self._total - done) / max(done, 1))
-        # Inputs that were done already say nothing about the time that the others take.
-        if left_s and done > len(self._weights):
-            words += f" About {timedelta(seconds=left_s)} left."
-        print(words, file=sys.stderr)  # the bar, if there is one, moves down for it
-
-
-def _write_tables(tables: Outputs, jobs: Sequence[Job]) -> None:
-    """Only results of the present settings go into the summary; `inputs.csv` lists all."""
-    states: list[Sequence[object]] = []
-    outdated = 0
-    columns = (*SUMMARY_COLUMNS, "weights")
-    with tables.writing(SUMMARY) as path, table_writer(path, columns) as writer:
-        for job in jobs:
-            record, name = Outputs(job.folder).record, job.input.name
-            if job.is_scored:
-                with (job.folder / SUMMARY).open(encoding="utf-8", newline="") as file:
-                    weights = key_of(job.models)
-                    writer.writerows([*row, weights] for row in list(csv.reader(file))[1:])
-                facts = record["frames"], record["duration_s"], len(record["people"])
-                note = " ".join(filter(None, [*record["notes"], record["error"]]))
-                states.append((name, job.input.path.name, "done", *facts, note))
-                continue
-            error = record.get("error")
-            state = "failed" if error else "outdated" if record.get("key") else "unfinished"
-            outdated += state == "outdated"
-            states.append((name, job.input.path.name, state, None, None, None, error))
-    with tables.writing(INPUTS) as path:
-        write_table(path, INPUT_COLUMNS, states)
-    with tables.writing(DICTIONARY) as path:
-        shutil.copyfile(Path(__file__).with_name(DICTIONARY), path)
-    if outdated:
-        log.warning("Left out of %s, as made with other settings: %d inputs.", SUMMARY, outdated)

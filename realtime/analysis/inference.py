@@ -1,10 +1,12 @@
 """Running the models over a whole video or a photo, with no frame skipped."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,9 +14,10 @@ import numpy as np
 
 from models.common.boxes import centres
 from models.common.errors import GazelineError
+from models.common.files import sha256_of
 from models.common.images import image_size, read_image
 from models.follower import GazeFollower
-from realtime.people.watcher import Watcher
+from realtime.people.watcher import Watcher, load_follower
 from realtime.settings import Settings
 from realtime.types import Frame, FrameResult, People
 from realtime.video.decoder import Video
@@ -24,10 +27,31 @@ AHEAD = 6  # enough to even out the frames on which the detector runs
 HOLE_S = 0.5  # in a damaged video, a longer gap between frames means that some were lost
 
 
-def infer_photo(path: Path, follower: GazeFollower, info: dict[str, Any]) -> Iterator[FrameResult]:
+@lru_cache(16)
+def _follower(settings: Settings, _thread: int) -> GazeFollower:
+    return load_follower(settings)
+
+
+def follower_for(settings: Settings, *, check_files: bool = False) -> GazeFollower:
+    """Kept from job to job, one per thread. `check_files` reloads it if a model's file changed."""
+    sessions = _follower(settings, threading.get_ident()).sessions.values()
+    if check_files and any(sha256_of(s.model.fetch()) != s.sha256 for s in sessions):
+        _follower.cache_clear()
+    return _follower(settings, threading.get_ident())
+
+
+def identity(follower: GazeFollower) -> dict[str, Any]:
+    sessions = follower.sessions.items()
+    return {part: {"name": s.model.name, "sha256": s.sha256} for part, s in sessions}
+
+
+def infer_photo(
+    path: Path, follower: GazeFollower, info: dict[str, Any]
+) -> Generator[FrameResult, None, None]:
     """People are numbered from left to right."""
-    info["size"] = image_size(path)  # which also refuses an absurd one
+    image_size(path)  # which refuses an absurd one before it is decoded
     image, people = read_image(path), People.nobody()
+    info["size"] = Frame(image).size
     boxes, scores = follower.detector(image, follower.threshold)
     if len(order := centres(boxes)[:, 0].argsort()):
         predictions = follower.estimate(image, boxes[order])
@@ -41,11 +65,12 @@ def infer_video(
     settings: Settings,
     info: dict[str, Any],
     progress: Callable[[float], None],
-) -> Iterator[FrameResult]:
+    from_s: float = 0,
+) -> Generator[FrameResult, None, None]:
     """Decoding, tracking and gaze each have a thread. Adds `size` and `notes` to `info`."""
     watcher = Watcher(settings, follower=follower)
     with (
-        closing(Video(str(path.absolute()), settings.most_pixels)) as video,
+        closing(Video(str(path.absolute()), settings.most_pixels, skip_s=from_s)) as video,
         closing(prefetched(timed(video, info["notes"]))) as frames,
         closing(
             prefetched((watcher.track(f, start_s), end_s) for f, (start_s, end_s) in frames)

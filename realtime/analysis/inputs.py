@@ -1,17 +1,23 @@
-"""Finding the inputs, and giving each a folder that it keeps from run to run."""
+"""Finding the inputs, and knowing each by its content, so that it counts once."""
 
+import filecmp
 import hashlib
 import logging
+import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from models.common.errors import GazelineError
+from models.common.files import sha256_of
 from models.common.images import PHOTO_SUFFIXES
+from realtime.analysis import store
 from realtime.analysis.outputs import RESULT, read_record
+from realtime.video.decoder import Video
 
 log = logging.getLogger(__name__)
 
@@ -21,49 +27,89 @@ VIDEO_SUFFIXES = {
 }
 SAMPLES, SAMPLE_BYTES = 16, 1 << 16
 LONGEST_NAME = 60
+COMPARED_BYTES = 64 << 20  # files up to this size whose samples agree are compared whole
+WHOLE = "sha256:"  # starts the fingerprint of a file that only its whole content tells apart
 
 
 class Input(NamedTuple):
     path: Path
     name: str  # of its folder, and in the `input` column
     fingerprint: str
+    copies: tuple[str, ...] = ()  # other file names under which it was found
 
     @property
     def is_photo(self) -> bool:
         return self.path.suffix.lower() in PHOTO_SUFFIXES
 
+    @property
+    def is_present(self) -> bool:
+        """Whether the file is still at `path`, unchanged."""
+        if self.fingerprint.startswith(WHOLE):
+            return self.path.is_file() and WHOLE + sha256_of(self.path) == self.fingerprint
+        return self.path.is_file() and fingerprint_of(self.path) == self.fingerprint
 
-def earlier_results(out: Path) -> dict[str, dict[str, Any]]:
-    records = {path.parent.name: read_record(path) for path in sorted(out.glob(f"*/{RESULT}"))}
-    return {name: record for name, record in records.items() if record}
+    def stated_duration_s(self) -> float | None:
+        with suppress(GazelineError), closing(Video(str(self.path))) as video:
+            return video.duration_s
+        return None
 
 
-def find_inputs(given: Sequence[Path], out: Path) -> list[Input]:
-    """An input that was analysed before gets the same folder, also if it has been moved."""
+def find_inputs(given: Sequence[Path], out: Path, known: Mapping[str, Input]) -> list[Input]:
+    """The inputs that the `given` files and folders hold, each once.
+
+    One of the `known` keeps its folder in `out` if it is moved, copied or renamed, or if another
+    file takes its place.
+    """
     found = dict(chain.from_iterable(map(_files, given)))
     if not found:
         raise GazelineError(f"There is no video or photo in {', '.join(map(str, given))}.")
-    records = earlier_results(out)
-    by_path = {Path(record["path"]): name for name, record in records.items()}
-    moved = {
-        (records[name]["fingerprint"], path.name): name
-        for path, name in by_path.items()
-        if path not in found and not path.exists()
-    }
-    taken = {path.name.casefold() for path in out.glob("*")}
+    by_path = {item.path: item for item in known.values()}
+    inputs = {path: by_path[path] for path in found if path in by_path and by_path[path].is_present}
+    by_content = {item.fingerprint: item for item in (*known.values(), *inputs.values())}
+    for path in (path for path in found if path not in inputs):
+        mark = fingerprint_of(path)
+        same = by_content.get(mark) if mark else None
+        if same and same.is_present and not _is_copy(path, same.path):
+            same = by_content.get(mark := WHOLE + sha256_of(path))
+        if same and same.is_present:
+            log.info("%s is the same as %s, and counts once.", path, same.path)
+            copies = sorted({*same.copies, path.name} - {same.path.name})
+            item = same._replace(copies=tuple(copies))
+        else:
+            item = same._replace(path=path) if same else Input(path, "", mark)
+        inputs[item.path] = by_content[mark] = item
+    named = {item.name: item for item in _named(list(inputs.values()), found, out, known)}
+    # Release 0.2 gave each copy of a video a folder of its own.
+    paths = {item.fingerprint: item.path for item in named.values() if item.fingerprint}
+    twins = (i for name, i in known.items() if name not in named and i.fingerprint in paths)
+    return [*named.values(), *(item._replace(path=paths[item.fingerprint]) for item in twins)]
+
+
+def _named(
+    inputs: list[Input], found: Mapping[Path, Path], out: Path, known: Mapping[str, Input]
+) -> list[Input]:
+    claimed = {item.name for item in inputs}
+    free = {name: item for name, item in known.items() if name not in claimed}
+    by_path = {item.path: name for name, item in free.items()}
+    # A folder whose record is lost is known by its store.
+    lost = {n: store.read_info(out / n / store.NAME) for n, i in free.items() if not i.fingerprint}
+    taken = {path.name.casefold() for path in out.glob("*")} | set(map(str.casefold, known))
     wishes = Counter(name.casefold() for item in found.items() for name in set(_names(*item)))
-    inputs = []
-    for path, relative in found.items():
-        mark = _fingerprint(path)
-        name = by_path.get(path) or moved.pop((mark, path.name), None)
-        if not name:
-            names = _names(path, relative)
+    named = []
+    for item in inputs:
+        stored = (n for n, info in lost.items() if info and store.is_of(info, item.fingerprint))
+        if not (name := item.name or by_path.get(item.path) or next(stored, None)):
+            names = _names(item.path, found[item.path])
             unshared = (name for name in names if wishes[name.casefold()] == 1)
             numbered = (f"{names[0]}-{number}" for number in count(1))
             name = next(n for n in chain(unshared, numbered) if n.casefold() not in taken)
             taken.add(name.casefold())
-        inputs.append(Input(path, name, mark))
-    return inputs
+        named.append(item._replace(name=name))
+    return named
+
+
+def _is_copy(path: Path, other: Path) -> bool:
+    return path.stat().st_size > COMPARED_BYTES or filecmp.cmp(path, other, shallow=False)
 
 
 def _files(given: Path) -> Iterator[tuple[Path, Path]]:
@@ -74,18 +120,31 @@ def _files(given: Path) -> Iterator[tuple[Path, Path]]:
         yield given.parent.resolve() / given.name, Path(given.name)
         return
     passed_over: Counter[str] = Counter()
-    for path in sorted(given.rglob("*")):
-        relative = path.relative_to(given)
-        hidden = any(part.startswith(".") for part in relative.parts)
-        if hidden or path.is_dir() or read_record(path.with_name(RESULT)):
-            continue
+    for path in sorted(_walk(given)):
         if path.suffix.lower() in VIDEO_SUFFIXES | PHOTO_SUFFIXES:
-            yield path.parent.resolve() / path.name, relative
+            yield path.parent.resolve() / path.name, path.relative_to(given)
         else:
             passed_over[path.suffix.lower() or "without a suffix"] += 1
     if passed_over:
         kinds = ", ".join(f"{number} {suffix}" for suffix, number in passed_over.most_common())
         log.info("Not taken for videos or photos in %s: %s", given, kinds)
+
+
+def _walk(top: Path) -> Iterator[Path]:
+    """Links are followed. Hidden files and folders of results are passed over."""
+    visited = set()
+    for name, folders, files in os.walk(top, onerror=_refuse, followlinks=True):
+        folder = Path(name)
+        if folder.resolve() in visited or store.NAME in files or read_record(folder / RESULT):
+            folders.clear()
+            continue
+        visited.add(folder.resolve())
+        folders[:] = sorted(inner for inner in folders if not inner.startswith("."))
+        yield from (folder / file for file in files if not file.startswith("."))
+
+
+def _refuse(error: OSError) -> None:
+    raise error
 
 
 def _names(path: Path, relative: Path) -> list[str]:
@@ -94,10 +153,12 @@ def _names(path: Path, relative: Path) -> list[str]:
     choices = [parts, (path.parents[len(parts) - 1].name, *parts), (*parts, path.suffix[1:])]
     texts = ("-".join(choice).encode(errors="replace").decode() for choice in choices)
     names = (re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text)[-LONGEST_NAME:] for text in texts)
-    return [re.sub(r"^[.=+\-@ ]|[. ]$|\.(?=(csv|json)$)", "_", name) or "_" for name in names]
+    return [
+        re.sub(r"^[.=+\-@ ]|[. ]$|\.(?=(csv|json|html|xlsx)$)", "_", name) or "_" for name in names
+    ]
 
 
-def _fingerprint(path: Path) -> str:
+def fingerprint_of(path: Path) -> str:
     """Of the size and of samples throughout, as reading all of a study would take minutes."""
     try:
         size = path.stat().st_size
@@ -108,4 +169,4 @@ def _fingerprint(path: Path) -> str:
                 digest.update(file.read(SAMPLE_BYTES))
     except OSError:
         return ""  # its job reports the cause
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:16] if size else ""

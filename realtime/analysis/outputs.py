@@ -5,15 +5,17 @@ import json
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from models.common.errors import GazelineError
-from models.common.files import sha256_of, unused_name, written
+from models.common.files import replace_text, sha256_of, unused_name, written
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
+RELEASE = version("gazeline")
 FORMAT = "gazeline-analysis"
 RESULT, STUDY = "result.json", "study.json"
 
@@ -24,15 +26,12 @@ class Outputs:
     def __init__(self, folder: Path, record_name: str = RESULT) -> None:
         self.folder, self._path = folder, folder / record_name
         self.record: dict[str, Any] = read_record(self._path) or {"files": {}}
-        if self.record.get("version", 0) > VERSION:
-            raise GazelineError(f"{folder} is from a newer Gazeline: upgrade to use it.")
 
     def save(self, **fields: Any) -> None:
         if self._path.exists() and not read_record(self._path):
-            set_aside(self._path, "foreign", "is not Gazeline's")
-        self.record = {"format": FORMAT, "version": VERSION} | self.record | fields
-        with written(self._path) as partial:
-            partial.write_text(json.dumps(self.record, indent=1) + "\n")
+            set_aside(self._path, "damaged", "cannot be read")
+        self.record = {"format": FORMAT} | self.record | {"version": VERSION} | fields
+        replace_text(self._path, json.dumps(self.record, indent=1) + "\n")
 
     def is_intact(self, name: str) -> bool:
         path = self.folder / name
@@ -43,15 +42,19 @@ class Outputs:
             if self.is_intact(name):
                 (self.folder / name).unlink()
             elif (self.folder / name).exists():
-                set_aside(self.folder / name, "edited", "was changed by someone else")
+                set_aside(self.folder / name, "edited", "was changed outside Gazeline")
             self.record["files"].pop(name, None)
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
-        with written(self.folder / name) as partial:
+        """The earlier file stays until the block has ended well."""
+        path = self.folder / name
+        with written(path) as partial:
             yield partial
-            self.clear([name])
-            self.record["files"][name] = sha256_of(partial)
+            digest = sha256_of(partial)
+            if not (path.is_file() and sha256_of(path) == digest):
+                self.clear([name])
+            self.record["files"][name] = digest
             self.save()
 
 
@@ -60,7 +63,11 @@ def read_record(path: Path) -> dict[str, Any] | None:
         record = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
-    return record if isinstance(record, dict) and record.get("format") == FORMAT else None
+    if not (isinstance(record, dict) and record.get("format") == FORMAT):
+        return None
+    if record.get("version", 0) > VERSION:
+        raise GazelineError(f"{path.parent} is from a newer Gazeline: upgrade to use it.")
+    return {"files": {}} | record
 
 
 def set_aside(path: Path, tag: str, why: str) -> str:

@@ -1,18 +1,24 @@
 """From stored frame results to targets, looks and episodes, a chunk at a time."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from models.common.boxes import Floats, centres
 from models.common.tables import as_text, table_writer
+from realtime.analysis import store
+from realtime.analysis.adapter import Adapter
+from realtime.analysis.corrections import Timelines
+from realtime.analysis.looks import Looks
+from realtime.analysis.names import Names
 from realtime.analysis.store import ResultChunk
 from realtime.analysis.trials import Trial
-from realtime.attention.events import Event, Events, TargetKey
+from realtime.attention.events import Events, TargetKey
 from realtime.attention.regions import Regions
 from realtime.attention.targets import choose_targets
 from realtime.settings import Settings
@@ -21,34 +27,22 @@ from realtime.types import Target
 FRAME_COLUMNS = (
     *("frame", "time_s", "person", "head_x1", "head_y1", "head_x2", "head_y2"),
     *("gaze_x", "gaze_y", "in_frame", "target_kind", "target", "probability"),
-    *("direction_x", "direction_y", "direction_z", "at_camera"),
+    *("direction_x", "direction_y", "direction_z", "at_camera", "corrected"),
 )
-EPISODES = ("mutual_gaze_end", "joint_attention_end", "gaze_follow")
 
 
-class LookRow(NamedTuple):
-    person: str
-    target_kind: str
-    target: str | None
-    start_s: float
-    end_s: float
-    ended_by: str | None
-
-
-class EpisodeRow(NamedTuple):
-    kind: str
-    person: str
-    partner: str
-    target_kind: str | None
-    target: str | None
-    start_s: float
-    end_s: float
+class ScoredChunk(NamedTuple):
+    chunk: ResultChunk  # with people's ids in place of the store's
+    model_targets: list[Target]  # one per row
+    targets: list[Target]  # with corrections
+    corrected: list[int]  # 1 or 0
 
 
 @dataclass
 class Totals:
     """One person over a whole input."""
 
+    seen: list[list[float]] = field(default_factory=list)  # spans of frames
     known: list[list[float]] = field(default_factory=list)  # spans with a target that is not unsure
     heat: Floats | float = 0.0  # heatmaps, each weighted by its `in_frame`
     places: Floats | float = 0.0  # head centres
@@ -57,63 +51,66 @@ class Totals:
 
 @dataclass
 class ScoredInput:
-    labels: Mapping[int, str]
+    model: Looks  # before corrections
+    final: Looks  # after them
+    corrections: Timelines
     trials: Sequence[Trial]
     tells_eye_contact: bool = True  # not from a store of version 1
-    looks: list[LookRow] = field(default_factory=list)
-    episodes: list[EpisodeRow] = field(default_factory=list)
     totals: dict[int, Totals] = field(default_factory=lambda: defaultdict(Totals))
     # By trial, how many frames each person spent on each target.
     frames: dict[str, Counter[tuple[int, TargetKey]]] = field(
         default_factory=lambda: defaultdict(Counter)
     )
 
-    def name_of(self, key: TargetKey) -> str | None:
-        return self.labels[int(key[1] or 0)] if key[0] == "person" else key[1]
 
+@dataclass(frozen=True)
+class Scorer:
+    """One input's store, with all that decides its targets."""
 
-def score(
-    chunks: Iterator[ResultChunk],
-    labels: Mapping[int, str],
-    regions: Regions,
-    trials: Sequence[Trial],
-    settings: Settings,
-    frames_csv: Path,
-) -> ScoredInput:
-    """Score one input, and write its `frames_csv` on the way. `labels` names each id."""
-    result, events = (
-        ScoredInput(labels, trials),
-        Events(settings.attention, settings.people.memory_s),
-    )
-    first_frame = 0
-    with table_writer(frames_csv, FRAME_COLUMNS) as writer:
-        for chunk in chunks:
-            targets = choose_targets(chunk.people, regions, settings.attention, chunk.counts)
-            result.tells_eye_contact &= chunk.people.has_choice
-            ids = chunk.people.ids.tolist()
-            for start_s, end_s, rows in chunk.frames():
-                seen = dict(zip(ids[rows], targets[rows], strict=True))
-                _keep(result, events.update(start_s, end_s, seen))
-            _add_up(result, chunk, targets)
-            writer.writerows(_frame_rows(result, chunk, targets, first_frame))
-            first_frame += len(chunk.counts)
-    _keep(result, events.finish())
-    result.looks.sort(key=lambda look: look.start_s)
-    result.episodes.sort(key=lambda episode: episode.start_s)
-    return result
+    path: Path
+    info: dict[str, Any]
+    names: Names
+    regions: Regions
+    settings: Settings
+    corrections: Timelines = field(default_factory=dict)
+    adapter: Adapter | None = None
 
+    def chunks(self, start_s: float = 0, end_s: float = np.inf) -> Iterator[ScoredChunk]:
+        """Those that hold the frames of this time."""
+        for chunk in self.names.applied(store.read_chunks(self.path, start_s, end_s)):
+            people = chunk.people
+            found = choose_targets(people, self.regions, self.settings.attention, chunk.counts)
+            if self.adapter:
+                found = self.adapter(people, found)
+            targets, corrected, times_s = list(found), [0] * len(found), chunk.middle_s
+            for number, timeline in self.corrections.items():
+                own = people.ids == number
+                for from_s, until_s, key in timeline.during(chunk.start_s[0], chunk.end_s[-1]):
+                    target = Target._make([*key, float(key[0] != "unsure")])
+                    for row in np.flatnonzero(own & (times_s >= from_s) & (times_s < until_s)):
+                        targets[row], corrected[row] = target, 1
+            yield ScoredChunk(chunk, found, targets, corrected)
 
-def _keep(result: ScoredInput, events: list[Event]) -> None:
-    for kind, people, target, start_s, duration_s, reason in events:
-        names, span = [result.labels[number] for number in people], (start_s, start_s + duration_s)
-        if kind == "look_end" and target:
-            name = result.name_of(target[:2])
-            result.looks.append(LookRow(names[0], target.kind, name, *span, reason))
-        elif kind in EPISODES:
-            key = (target.kind, result.name_of(target[:2])) if target else (None, None)
-            result.episodes.append(
-                EpisodeRow._make([kind.removesuffix("_end"), *names, *key, *span])
-            )
+    def score(self, trials: Sequence[Trial] = (), frames_csv: Path | None = None) -> ScoredInput:
+        """Go through the whole input, and write `frames_csv` on the way."""
+        looks, attention = Looks(self.names.labels), self.settings.attention
+        result = ScoredInput(looks, looks, self.corrections, trials)
+        events, first_frame = Events(attention, self.settings.people.memory_s), 0
+        with table_writer(frames_csv, FRAME_COLUMNS) if frames_csv else nullcontext() as writer:
+            for scored in self.chunks():
+                chunk, ids = scored.chunk, scored.chunk.people.ids.tolist()
+                result.tells_eye_contact &= chunk.people.has_choice
+                for start_s, end_s, rows in chunk.frames():
+                    seen = dict(zip(ids[rows], scored.model_targets[rows], strict=True))
+                    looks.add(events.update(start_s, end_s, seen))
+                _add_up(result, chunk, scored.targets)
+                if writer:
+                    writer.writerows(_frame_rows(looks, scored, first_frame))
+                first_frame += len(chunk.counts)
+        looks.add(events.finish())
+        looks.sort()
+        result.final = looks.corrected(self.corrections, attention, self.info["duration_s"])
+        return result
 
 
 def _add_up(result: ScoredInput, chunk: ResultChunk, targets: list[Target]) -> None:
@@ -125,43 +122,41 @@ def _add_up(result: ScoredInput, chunk: ResultChunk, targets: list[Target]) -> N
         first, last = starts.searchsorted([trial.start_s, trial.end_s or np.inf])
         if last > first:
             result.frames[trial.name].update(keys[first:last])
-    for (number, key), start_s, end_s in zip(keys, starts.tolist(), ends.tolist(), strict=True):
-        if key[0] == "unsure":
-            continue
-        known = result.totals[number].known
-        if known and known[-1][1] == start_s:
-            known[-1][1] = end_s
-        else:
-            known.append([start_s, end_s])
+    is_sure = np.array([target.kind != "unsure" for target in targets], bool)
     for number in np.unique(people.ids).tolist():
         own, totals = people.ids == number, result.totals[number]
+        totals.seen += _runs(starts[own], ends[own])
+        totals.known += _runs(starts[own & is_sure], ends[own & is_sure])
         totals.heat += np.einsum("n,nyx->yx", people.in_frame[own], people.heatmaps[own])
         totals.places += centres(people.heads[own]).sum(0)
         totals.frames += int(own.sum())
 
 
-def _frame_rows(
-    result: ScoredInput, chunk: ResultChunk, targets: list[Target], first_frame: int
-) -> Iterator[Sequence[object]]:
-    people = chunk.people
+def _runs(starts: np.ndarray, ends: np.ndarray) -> list[list[float]]:
+    """Frames that follow each other, as one span."""
+    if not len(starts):
+        return []
+    apart = starts[1:] != ends[:-1]
+    return list(np.column_stack([starts[np.r_[True, apart]], ends[np.r_[apart, True]]]).tolist())
+
+
+def _frame_rows(looks: Looks, scored: ScoredChunk, first_frame: int) -> Iterator[Sequence[object]]:
+    people = scored.chunk.people
     places = _rounded(people.heads, people.points, people.in_frame)
     sights = _rounded(people.directions, people.at_camera)
     if not people.has_choice:
         sights = [[""] * len(sight) for sight in sights]
-    rows_of = zip(people.ids.tolist(), places, targets, sights, strict=True)
+    ids, keys = people.ids.tolist(), {target[:2] for target in scored.targets}
+    labels = {number: as_text(looks.labels[number]) for number in set(ids)}
+    names = {key: as_text(looks.name_of(key) or "") for key in keys}
     cells = [
-        (
-            as_text(result.labels[number]),
-            *place,
-            target.kind,
-            as_text(result.name_of(target[:2]) or ""),
-            round(target.probability, 3),
-            *sight,
+        (labels[number], *place, kind, names[kind, name], round(chance, 3), *sight, corrected)
+        for number, place, (kind, name, chance), sight, corrected in zip(
+            ids, places, scored.targets, sights, scored.corrected, strict=True
         )
-        for number, place, target, sight in rows_of
     ]
     nobody = [("",) * (len(FRAME_COLUMNS) - 2)]
-    for frame, (start_s, _, rows) in enumerate(chunk.frames(), first_frame):
+    for frame, (start_s, _, rows) in enumerate(scored.chunk.frames(), first_frame):
         for row in cells[rows] or nobody:
             yield frame, round(start_s, 6), *row
 

@@ -1,55 +1,117 @@
-"""Trial windows, from a CSV file."""
+"""Trial windows and their conditions, from a user's table."""
 
 import logging
-from collections.abc import Mapping
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
-from unicodedata import normalize
 
 from models.common.errors import GazelineError
 from models.common.tables import blame, read_table
-from realtime.analysis.spans import SPAN_ALIASES, span_of
+from realtime.analysis.names import folded
+from realtime.analysis.spans import SPAN_ALIASES, span_of, with_decimal_points, wrong_unit
 
 log = logging.getLogger(__name__)
 
-ALIASES = SPAN_ALIASES | dict.fromkeys(("video", "file", "filename"), "input")
+_INPUTS = ("video", "file", "filename", "file_name", "video_name", "video_file", "media_file")
+INPUT_ALIASES = dict.fromkeys((*_INPUTS, "media_file_name", "input_name"), "input")
+COLUMNS = ("input", "trial", "start_s", "end_s")
+EVERY_INPUT = "*"
+# A column of one of these names tells videos apart, whatever it holds.
+WHOSE = {"dyad", "participant", "subject", "session", "child", "infant", "family", "recording", ""}
 
 
 class Trial(NamedTuple):
     name: str
     start_s: float
     end_s: float
+    columns: Mapping[str, str] = {}  # further ones of the user's table, such as `condition`
+    input: str = EVERY_INPUT  # as the user calls it
+
+    @property
+    def span(self) -> tuple[float, float]:
+        return self.start_s, self.end_s
 
 
-def read_trials(path: Path | None, inputs: Mapping[str, Path]) -> dict[str, list[Trial]]:
-    """The trials of each input, by name. A row that names no input is for all."""
-    if not path:
-        return {}
-    trials: dict[str, list[Trial]] = {name: [] for name in inputs}
-    by_file: dict[str, list[str]] = {}
-    for name, file in inputs.items():
-        for spelling in {_plain(file.name), _plain(file.stem)}:
-            by_file.setdefault(spelling, []).append(name)
-    frame_of_row = by_file | {_plain(name): [name] for name in inputs}
-    unknown = {}
-    for origin, row in read_table(path, ("trial", "start_s", "end_s"), ALIASES):
+class InputNames:
+    """Finds an input by the name of its folder or of its file, in any letter case."""
+
+    def __init__(self, files: Mapping[str, Path]) -> None:
+        self.all = list(files)
+        self._names: dict[str, list[str]] = defaultdict(list)
+        for name, file in files.items():
+            for spelling in {folded(file.name), folded(file.stem)}:
+                self._names[spelling].append(name)
+        self._names = self._names | {folded(name): [name] for name in files}
+
+    def candidates(self, text: str) -> list[str]:
+        file = PureWindowsPath(text)  # which takes both kinds of slash
+        spellings = (folded(spelling) for spelling in (text, file.name, file.stem))
+        return next((self._names[s] for s in spellings if s in self._names), [])
+
+    def find(self, text: str) -> str | None:
+        if len(names := self.candidates(text)) > 1:
+            raise GazelineError(f"{text} could be any of {', '.join(names)}: write one of these")
+        return names[0] if names else None
+
+    def check_columns(
+        self, path: Path, rows: Sequence[Mapping[str, str]], ours: Iterable[str]
+    ) -> None:
+        """Refuse a table that has no `input`, and tells videos apart by another column."""
+        for column in rows[0].keys() - set(ours) if rows and "input" not in rows[0] else ():
+            values = {row[column] for row in rows} - {""}
+            is_id = len(values) > 1 and column.removesuffix("id").strip("_") in WHOSE
+            if is_id or any(self.candidates(v) for v in values if not v.isdecimal()):
+                raise GazelineError(
+                    f"{path}: the column {column} seems to say which video a row is for. Call it "
+                    f"input; or, if the rows are for every video, add a column input that holds *."
+                )
+
+
+def read_trials(path: Path, inputs: InputNames) -> list[Trial]:
+    """A row that names no input is for all."""
+    lines = list(read_table(path, COLUMNS[1:], SPAN_ALIASES | INPUT_ALIASES))
+    rows = [row for _, row in lines]
+    inputs.check_columns(path, rows, COLUMNS)
+    with_decimal_points(rows)
+    named = [index for index, row in enumerate(rows) if row.get("input", "") not in ("", "*")]
+    trials = []
+    for index, (origin, row) in enumerate(lines):
         with blame(origin):
-            trial, wanted = Trial(row["trial"], *span_of(row)), row.get("input")
-            names = frame_of_row.get(_plain(wanted), []) if wanted else list(inputs)
-            if not trial.name:
+            if not row["trial"]:
                 raise ValueError("the trial has no name")
-            if wanted and len(names) > 1:
-                raise ValueError(f"{wanted} could be any of {', '.join(names)}: write one of these")
-        for name in names:
-            if any(trial.name == other.name for other in trials[name]):
-                raise GazelineError(f"{origin}: {name} has the trial {trial.name} already.")
-            trials[name].append(trial)
-        if not names:
-            unknown[wanted] = origin
-    for wanted, origin in unknown.items():
-        log.warning("%s: no input is called %s.", origin, wanted)
+            if named and not row["input"] and named[0] < index < named[-1]:
+                raise ValueError(
+                    "the column input is empty. Repeat the name above, or write * for every input"
+                )
+            wanted = row.get("input") or EVERY_INPUT
+            if wanted != EVERY_INPUT and not inputs.find(wanted):
+                log.warning("%s: no input is called %s.", origin, wanted)
+            further = {name: cell for name, cell in row.items() if name and name not in COLUMNS}
+            trials.append(Trial(row["trial"], *span_of(row), further, wanted))
+    if not trials:
+        raise GazelineError(f"{path} has no trials.")
     return trials
 
 
-def _plain(name: str) -> str:
-    return normalize("NFC", name).casefold()
+def by_input(trials: Iterable[Trial], inputs: InputNames) -> dict[str, list[Trial]]:
+    own: dict[str, dict[str, Trial]] = {name: {} for name in inputs.all}
+    for trial in trials:
+        is_for_all = trial.input == EVERY_INPUT
+        for name in inputs.all if is_for_all else filter(None, [inputs.find(trial.input)]):
+            if trial.name in own[name]:
+                raise GazelineError(f"{name} has the trial {trial.name} twice")
+            own[name][trial.name] = trial
+    return {name: list(found.values()) for name, found in own.items()}
+
+
+def check_unit(trials: Mapping[str, Sequence[Trial]], durations_s: Mapping[str, float]) -> None:
+    """Refuse times that fit fewer than half of their videos."""
+    causes = {
+        name: wrong_unit([trial.span for trial in trials[name]], duration_s)
+        for name, duration_s in durations_s.items()
+        if trials[name]
+    }
+    wrong = [name for name, cause in causes.items() if cause]
+    if 2 * len(wrong) > len(causes):
+        raise GazelineError(f"for {wrong[0]}, {causes[wrong[0]]}")

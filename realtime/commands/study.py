@@ -1,33 +1,55 @@
-"""Commands on recorded studies: `analyze`, `regions` and `agree`."""
+"""Commands on recorded studies: `analyze` and `regions`."""
 
-import json
 import logging
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from models.common.errors import GazelineError
 from realtime.commands import options
 
-if TYPE_CHECKING:
-    from realtime.analysis.agreement import Agreement
-
 log = logging.getLogger(__name__)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"gazeline {version('gazeline')}")
+        raise typer.Exit
+
+
+def version_option(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def analyze(
-    inputs: Annotated[list[Path], typer.Argument(help="Videos, photos, and folders of them.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder per input.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The study: a folder per input.")],
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Videos, photos, and folders of them. By default the study's."),
+    ] = None,
     regions: options.RegionsFile = None,
     trials: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV of input, trial, start_s, end_s.")
+        Path | None, typer.Option(metavar="FILE", help="A table of input, trial, start_s, end_s.")
     ] = None,
     overlay: Annotated[
-        bool, typer.Option("--overlay", help="Also write the pictures, with gaze drawn on them.")
+        bool | None, typer.Option(help="Also write the pictures, with gaze drawn on them.")
+    ] = None,
+    blur: Annotated[bool | None, typer.Option(help="Blur all of the overlay's picture.")] = None,
+    blur_heads: Annotated[
+        bool,
+        typer.Option("--blur-heads", help="Blur only heads that are found. Others stay sharp."),
     ] = False,
-    blur: Annotated[bool, typer.Option("--blur", help="Blur the heads in the overlay.")] = False,
+    masks: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Regions to black out in the overlay.")
+    ] = None,
     config: options.Config = None,
     model: options.Model = None,
     detector: options.Detector = None,
@@ -39,29 +61,32 @@ def analyze(
         bool, typer.Option("--recompute", help="Run the models again on inputs that are done.")
     ] = False,
 ) -> None:
-    """Analyse every frame into tables and reports. Run it again to resume, or to score anew."""
-    if blur and not overlay:
-        raise GazelineError("--blur is for the overlay: add --overlay.")
+    """Analyse every frame into tables and reports. Run it again to resume, or to score anew.
+
+    An option that is left out keeps the study's value.
+    """
     import cv2
 
     from realtime.analysis import batch
+    from realtime.analysis.pooling import INPUTS
     from realtime.settings import load_settings
 
     cv2.setNumThreads(1)  # its pool would fight the runtime's
     settings = load_settings(config, model=model, detector=detector, device=device, regions=regions)
     failures = batch.analyze(
-        inputs,
+        inputs or [],
         out,
         settings,
         trials=trials,
         overlay=overlay,
-        blur=blur,
+        blur="heads" if blur_heads and not blur else blur,
+        masks=masks,
         cluster=cluster,
         recompute=recompute,
     )
     print(out / "summary.csv")
     if failures:
-        raise GazelineError(f"{len(failures)} of the inputs failed: see {out / batch.INPUTS}.")
+        raise GazelineError(f"{len(failures)} of the inputs failed: see {out / INPUTS}.")
 
 
 def regions(
@@ -98,44 +123,3 @@ def regions(
         if changes := window.editor.take_changes():
             save_changes(file, changes)
             log.info("Saved the regions in %s", file)
-
-
-def agree(
-    folder: Annotated[Path, typer.Argument(help="One input's folder from `analyze`.")],
-    coding: Annotated[Path, typer.Argument(help="Your coding of it, as ELAN or CSV.")],
-    rename: Annotated[
-        list[str] | None,
-        typer.Option(metavar="OLD=NEW", help="A person or target, on both sides. Can be repeated."),
-    ] = None,
-    blank: Annotated[
-        str | None, typer.Option(metavar="TARGET", help="What uncoded time means, if anything.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")] = False,
-) -> None:
-    """Compare the looks with your own coding: kappa and a confusion table."""
-    from realtime.analysis import agreement
-
-    renames = dict(pair.rpartition("=")[::2] for pair in rename or [])
-    if not all(map(all, renames.items())):
-        raise GazelineError("--rename takes OLD=NEW, such as out_of_frame=away.")
-    each, together, others = agreement.agree(folder, coding, renames, blank)
-    if others:
-        log.warning("Left out, as nobody in %s has the name: %s", folder, "; ".join(others))
-    if as_json:
-        people = {person: item.as_fields() for person, item in each.items()}
-        print(json.dumps({"version": 1, **together.as_fields(), "people": people}))
-        return
-    for person, item in [*each.items(), ("everyone", together)][: -1 if len(each) == 1 else None]:
-        _print_agreement(person, item)
-
-
-def _print_agreement(person: str, item: "Agreement") -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    kappa = "undefined" if item.kappa is None else f"{item.kappa:.2f}"
-    table = Table("yours, by Gazeline's (s)", *item.labels, "no look", box=None)
-    for label, row in zip(item.labels, item.seconds, strict=True):
-        table.add_row(label, *(f"{seconds:.1f}" for seconds in row))
-    summary = f"{person}: kappa {kappa}, agreement {item.observed or 0:.0%}"
-    Console(markup=False, highlight=False).print(summary, table, "", sep="\n")

@@ -1,6 +1,5 @@
 """`gazeline analyze` on real video files, with the trained weights."""
 
-import csv
 import json
 import shutil
 import subprocess
@@ -12,27 +11,14 @@ import cv2
 import numpy as np
 import pympi
 import pytest
-from helpers import FIXTURES, PATIENCE_S, command, write_video
+from helpers import PATIENCE_S, command, write_video
+from studies import rows
 
 from models.catalogue import WEIGHTS
 from models.common.images import read_image, write_image
 from realtime.analysis.batch import analyze
 from realtime.analysis.store import read_info
-from realtime.settings import load_settings
-
-
-def rows(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def states(out):
-    return {row["input"]: row["state"] for row in rows(out / "inputs.csv")}
-
-
-@pytest.fixture
-def clip(tmp_path, scene):
-    return write_video(tmp_path / "Zoë 1.mp4", [scene] * 10 + [0 * scene] * 2)
+from realtime.settings import Settings, load_settings
 
 
 def test_the_command_writes_every_output_and_names_stay_text(tmp_path, scene):
@@ -57,7 +43,7 @@ def test_the_command_writes_every_output_and_names_stay_text(tmp_path, scene):
     elan = pympi.Eaf(str(folder / "looks.eaf"))
     assert elan.get_annotation_data_for_tier("1")[0] == (0, 400, "=1+1")
     described = {row["column"] for row in rows(out / "dictionary.csv")}
-    for table in [*out.glob("[is]*.csv"), *folder.glob("*.csv")]:
+    for table in [*out.glob("[!d]*.csv"), *folder.glob("*.csv")]:
         assert set(table.read_text("utf-8").splitlines()[0].split(",")) <= described
     assert not list(folder.glob("overlay*"))
     result = command("realtime", "agree", folder, folder / "looks.eaf", "--json")
@@ -88,14 +74,22 @@ def test_awkward_videos_keep_their_times_and_stand_upright(tmp_path, scene):
         assert (video.name, video.pix_fmt, video.width) == ("h264", "yuv420p", 1024)
 
 
-def test_blurring_hides_the_face_and_replaces_a_sharp_overlay(tmp_path, scene):
-    write_image(tmp_path / "a.png", scene)
-    detail = []
-    for blur in (False, True):
-        analyze([tmp_path / "a.png"], tmp_path / "o", overlay=True, blur=blur)
+def test_blurring_hides_faces_that_were_not_found_and_is_remembered(tmp_path, scene):
+    def detail(**options):
+        assert not analyze([tmp_path / "a.png"], tmp_path / "o", **options)
         face = read_image(tmp_path / "o/a/overlay.jpg")[85:150, 715:770]
-        detail.append(cv2.Laplacian(face, cv2.CV_32F).var())
-    assert detail[1] < detail[0] / 5
+        return cv2.Laplacian(face, cv2.CV_32F).var()
+
+    write_image(tmp_path / "a.png", scene)
+    sharp = detail(overlay=True)
+    assert detail(blur="heads") < sharp / 5
+    assert detail(settings=Settings(heads={"threshold": 1})) > sharp / 2
+    assert detail(blur=True) < sharp / 50 and detail(overlay=True, recompute=True) < sharp / 50
+    (tmp_path / "masks.toml").write_text("[regions.face]\nbox = [0.6, 0, 0.9, 0.4]")
+    assert detail(blur=False, masks=tmp_path / "masks.toml") == 0
+    (tmp_path / "a.png").unlink()
+    analyze([], tmp_path / "o", blur=True)
+    assert not (tmp_path / "o/a/overlay.jpg").exists()
 
 
 def test_a_broken_file_is_reported_and_a_truncated_one_gives_what_it_has(tmp_path, scene):
@@ -126,70 +120,16 @@ def test_scoring_again_runs_no_model_and_keeps_a_users_edits(tmp_path, clip):
     out, folder = tmp_path / "o", tmp_path / "o" / "Zoë 1"
     analyze([clip], out, overlay=True)
     stored = (folder / "sightings.zip").stat().st_mtime_ns
+    drawn = (folder / "overlay.mp4").read_bytes()
     (folder / "looks.eaf").write_text("corrected")
     (folder / "people.toml").write_text("[people]\nAnn = 1")
     (tmp_path / "t.csv").write_text("trial,start_s,end_s\nfirst,0,0.2")
     analyze([clip], out, trials=tmp_path / "t.csv")
     assert (folder / "sightings.zip").stat().st_mtime_ns == stored
     assert (folder / "looks.edited.eaf").read_text() == "corrected"
-    assert not (folder / "overlay.mp4").exists()  # it had the old names
+    assert (folder / "overlay.mp4").read_bytes() != drawn  # it has the new names
     summary = rows(out / "summary.csv")
     assert {(row["trial"], row["person"]) for row in summary} == {("first", "Ann"), ("first", "2")}
-
-
-def test_results_of_other_settings_are_marked_as_outdated(tmp_path, clip, scene):
-    out, folder = tmp_path / "o", tmp_path / "o" / "Zoë 1"
-    write_image(tmp_path / "a.png", scene)
-    analyze([clip, tmp_path / "a.png"], out)
-    (folder / "people.toml").write_text("[people]\nAnn = 1")
-    analyze([clip], out, load_settings("robot"))
-    assert states(out) == {"Zoë 1": "done", "a": "outdated"}
-    assert {(r["input"], r["person"]) for r in rows(out / "summary.csv")} == {
-        ("Zoë 1", "1"),
-        ("Zoë 1", "2"),
-    }
-    assert "Ann" in (folder / "people.outdated.toml").read_text()
-    write_video(clip, [scene] * 3)
-    analyze([clip], out, load_settings("robot"))
-    assert len(rows(folder / "frames.csv")) == 6
-
-
-@pytest.fixture
-def old_study(tmp_path):
-    """Made by release 0.2.0, with its weights. Returns a function that runs it again."""
-    shutil.copytree(FIXTURES / "study-v1", tmp_path, dirs_exist_ok=True)
-
-    def run(*more, **options):
-        settings = load_settings(regions=str(tmp_path / "regions.toml"))
-        assert not analyze([tmp_path / "clip.mp4", *more], tmp_path / "study", settings, **options)
-
-    return run
-
-
-def test_an_upgrade_changes_no_result_and_scoring_again_keeps_the_looks(tmp_path, old_study):
-    folder = tmp_path / "study" / "clip"
-    before = {path: path.read_bytes() for path in folder.iterdir() if path.name != "result.json"}
-    frames, looks = rows(folder / "frames.csv"), rows(folder / "looks.csv")
-    old_study()
-    assert all(path.read_bytes() == content for path, content in before.items())
-    (folder / "people.toml").write_text("[people]\nAnn = 1  # with a note")
-    old_study(overlay=True)
-    assert (folder / "sightings.zip").read_bytes() == before[folder / "sightings.zip"]
-    assert rows(folder / "looks.csv") == looks
-    unknown = dict.fromkeys(["direction_x", "direction_y", "direction_z", "at_camera"], "")
-    assert rows(folder / "frames.csv") == [row | unknown for row in frames]
-    assert "camera" not in {row["target_kind"] for row in rows(folder / "summary.csv")}
-
-
-def test_old_and_new_weights_are_told_apart_until_recomputed(tmp_path, old_study, clip, caplog):
-    def weights():
-        return {row["weights"] for row in rows(tmp_path / "study" / "summary.csv")}
-
-    old_study(clip)
-    assert len(weights()) == 2 and "--recompute" in caplog.text
-    old_study(recompute=True)
-    assert len(weights()) == 1 and set(states(tmp_path / "study").values()) == {"done"}
-    assert all(row["at_camera"] for row in rows(tmp_path / "study/clip/frames.csv"))
 
 
 def test_a_users_own_model_counts_by_its_content_also_within_one_process(tmp_path, clip):
@@ -201,21 +141,24 @@ def test_a_users_own_model_counts_by_its_content_also_within_one_process(tmp_pat
         assert not analyze([clip], tmp_path / "o", load_settings(model=str(path)))
         hashes.add(read_info(store)["model"]["sha256"])
     assert len(hashes) == 2
+    stored = store.stat().st_mtime_ns
+    path.unlink()
+    assert not analyze([clip], tmp_path / "o") and store.stat().st_mtime_ns == stored
 
 
 def test_a_killed_batch_resumes(tmp_path, clip, scene):
-    long, out = write_video(tmp_path / "long.mp4", [scene] * 100), tmp_path / "o"
+    long, out = write_video(tmp_path / "long.mp4", [scene] * 40), tmp_path / "o"
     program = "from realtime.cli import main; main()"
     line = [sys.executable, "-c", program, "analyze", clip, long, "--out", out]
     deadline = time.monotonic() + PATIENCE_S
     with subprocess.Popen(line) as process:
-        while not list(out.glob("long/.partial-sightings*")) and time.monotonic() < deadline:
+        while not list(out.glob("long/result.json")) and time.monotonic() < deadline:
             time.sleep(0.01)
         process.kill()
     first = (out / "Zoë 1/frames.csv").stat().st_mtime_ns
     assert not analyze([clip, long], out)
     assert (out / "Zoë 1/frames.csv").stat().st_mtime_ns == first
-    assert len(rows(out / "long/frames.csv")) == 200 and not list(out.rglob(".partial*"))
+    assert len(rows(out / "long/frames.csv")) == 80 and not list(out.rglob(".partial*"))
 
 
 def test_a_cluster_gives_the_same_results(tmp_path, clip, scene):

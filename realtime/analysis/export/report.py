@@ -12,56 +12,61 @@ import jinja2
 import numpy as np
 
 from models.common.drawing import PALETTE
-from realtime.analysis.scoring import LookRow, ScoredInput
+from realtime.analysis.looks import LookRow
+from realtime.analysis.scoring import ScoredInput
+from realtime.analysis.social import TotalRow
 from realtime.analysis.summary import SummaryRow
 from realtime.attention.regions import Regions
 
 UNNAMED = {"other": "#9aa0a6", "out_of_frame": "#474b50", "camera": "#7b3fe4"}
 MOST_PEOPLE, MOST_ROWS, MOST_TICKS = 24, 1000, 10
-PAGE = jinja2.Environment(
+PAGES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parent),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
-).get_template("report.html")
+)
 
 
 def write_report(
     path: Path,
     score: ScoredInput,
     summary: Sequence[SummaryRow],
+    totals: Sequence[TotalRow],
     regions: Regions,
     record: Mapping[str, Any],
 ) -> None:
-    seen = {number: totals for number, totals in score.totals.items() if totals.frames}
+    seen = {number: own for number, own in score.totals.items() if own.frames}
     shown = sorted(sorted(seen, key=lambda number: -seen[number].frames)[:MOST_PEOPLE])
     looks: dict[str, list[LookRow]] = defaultdict(list)
-    for look in score.looks:
+    for look in score.final.looks:
         looks[look.person].append(look)
     people = [
         {
-            "label": score.labels[number],
-            "looks": looks[score.labels[number]],
+            "label": score.final.labels[number],
+            "looks": looks[score.final.labels[number]],
+            "corrections": list(score.corrections.get(number, ())),
             "heat": _picture(np.asarray(seen[number].heat)),
             "in_frame": float(np.sum(seen[number].heat)) / seen[number].frames,
             "place": np.divide(seen[number].places, seen[number].frames).tolist(),
         }
         for number in shown
     ]
-    keys = dict.fromkeys((look.target_kind, look.target) for look in score.looks)
+    keys = dict.fromkeys((look.target_kind, look.target) for look in score.final.looks)
     inks = cycle(f"#{r:02x}{g:02x}{b:02x}" for b, g, r in PALETTE)
     rows = [row for row in summary if row.frames or row.looks or not row.observed_s]
-    page = PAGE.render(
+    page = PAGES.get_template("report.html").render(
         record=record,
         people=people,
         everyone=len(seen),
         colours={key: UNNAMED.get(key[0]) or next(inks) for key in keys},
-        episodes=score.episodes,
+        episodes=score.final.episodes,
         trials=score.trials,
         ticks=_ticks(record["duration_s"]),
         summary=rows[:MOST_ROWS],
         more_rows=len(rows) > MOST_ROWS,
+        totals=[row for row in totals if row.occurrences][:MOST_ROWS],
         regions=regions,
     )
     path.write_text(page, "utf-8", errors="replace")
