@@ -7,12 +7,13 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import closing
 from itertools import islice
 
 import numpy as np
 import psutil
-from helpers import command, virtual_screen
+from helpers import command, mjpeg_camera, virtual_screen
 from PIL import ImageGrab
 from virtual_study import NO_DOWNLOAD, ONE_CROSS, PATIENCE_S, exact, press
 
@@ -79,5 +80,18 @@ def windows(study):
         press(display, "q")
 
 
-STORIES = (real_lab, interrupted, plain, windows, crosses_alone)  # the longest first
-NEED_A_SCREEN = {real_lab, windows}
+def network_camera(study):
+    grey = np.full((256, 320, 3), 128, np.uint8)
+    with virtual_screen() as display, mjpeg_camera({"image": grey}) as study.camera:
+        options = ("--no-tracker", "--source", study.camera)
+        with study.recording(*options, protocol=ONE_CROSS + "2", display=display, simulate=False):
+            study.until_said("Press Space to start")
+            # With no window manager, a key that comes while the window opens can be lost.
+            time.sleep(2)
+            press(display, "space")
+            study.until_said("Press Space to finish")
+            press(display, "space")
+
+
+STORIES = (real_lab, interrupted, plain, windows, crosses_alone, network_camera)  # longest first
+NEED_A_SCREEN = {real_lab, windows, network_camera}

@@ -5,13 +5,12 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from itertools import islice
 
 import numpy as np
 import pytest
-from helpers import PATIENCE_S, command, mjpeg_camera, virtual_screen, write_video
-from virtual_study import NAME, ONE_CROSS, SMALL, Study, press
+from helpers import PATIENCE_S, command, write_video
+from virtual_study import NAME, SMALL, Study
 
 from calibration.recording.blinks import find_blinks
 from calibration.recording.folder import Recording
@@ -214,23 +213,6 @@ def test_a_wrong_model_or_landmarker_is_named(lab, start_app, tmp_path):
         "--source", "demo", "--eye-model", lab / "eye-model.json", **wrong
     ).finish()
     assert status == 1 and said.strip().endswith("is not MediaPipe's face_landmarker.task.")
-
-
-@pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb")
-def test_a_network_camera_and_the_space_bar_are_enough_to_record(tmp_path, scene):
-    study = Study(tmp_path)
-    with virtual_screen() as display, mjpeg_camera({"image": scene}) as camera:
-        options = ("--no-tracker", "--source", camera)
-        with study.recording(*options, protocol=ONE_CROSS + "2", display=display, simulate=False):
-            study.until_said("Press Space to start")
-            # With no window manager, a key that comes while the window opens can be lost.
-            time.sleep(2)
-            press(display, "space")
-            study.until_said("Press Space to finish")
-            press(display, "space")
-    assert study.status == 0 and study.summary().complete and not study.summary().simulated
-    assert {row["screen_x"] for row in study.rows() if row["valid"] == "1"} == {"0.9"}
-    assert camera not in (study.folder / "recording.json").read_text()
 
 
 INLET = """

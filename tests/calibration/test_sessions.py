@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import command
 from real_lab import CONDITIONS
-from stories import crosses_alone, interrupted, plain, real_lab, windows
+from stories import crosses_alone, interrupted, network_camera, plain, real_lab, windows
 from virtual_study import NAME, Study, changed_settings, exact
 
 from calibration.geometry.rigid import rms
@@ -148,6 +148,14 @@ def test_without_a_tracker_frames_get_the_cross_and_no_angles(study):
     assert valid == {("2", "0.9", "")} and {"redone", "settling"} <= set(summary.invalid)
     assert "Not tracker-verified" in (study.folder / "report.html").read_text()
     assert "has no angles" in command("calibration", "baselines", study.out, cwd=study.out).stderr
+
+
+@after(network_camera)
+def test_a_network_camera_and_the_space_bar_are_enough_to_record(study):
+    assert study.status == 0 and study.summary().complete and not study.summary().simulated
+    assert {row["screen_x"] for row in study.rows() if row["valid"] == "1"} == {"0.9"}
+    assert study.camera not in (study.folder / "recording.json").read_text()
+    assert "Blinks could not be looked for" in study.said  # with neither tracker nor landmarker
 
 
 @after(plain)
