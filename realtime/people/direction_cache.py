@@ -50,13 +50,28 @@ class DirectionCache:
         this frame, so that known heads may wait for the next.
         """
         known = {number: self._known[number] for number in ids if number in self._known}
-        thumbnails = head_crops(image, heads, THUMBNAIL, TIGHT)
+        new = len(ids) - len(known)
+        may_wait = is_busy and abs(time_s - self._read_s) < WAIT_S
+        most = max(round(HEADS_PER_S * abs(time_s - self._last_s)), 1)
+        self._known, self._last_s = known, time_s
+        if most := max(0 if may_wait else most, new):
+            self._read(image, heads, ids, time_s, mirrored, most)
+        return np.stack([known[number].cues for number in ids])
+
+    def _read(
+        self,
+        image: Image,
+        heads: Floats,
+        ids: Sequence[int],
+        time_s: float,
+        mirrored: bool,
+        most: int,
+    ) -> None:
+        """Run the network on the `most` heads that are most overdue, if they are due at all."""
+        known, thumbnails = self._known, head_crops(image, heads, THUMBNAIL, TIGHT)
         due = np.array(
             [_due(known.get(n), t, time_s) for n, t in zip(ids, thumbnails, strict=True)]
         )
-        most = max(round(HEADS_PER_S * abs(time_s - self._last_s)), 1)
-        may_wait = is_busy and abs(time_s - self._read_s) < WAIT_S
-        most = max(0 if may_wait else most, int(np.isinf(due).sum()))
         for row in np.argsort(-due, kind="stable")[: min(most, int((due >= 1).sum()))]:
             before = known.get(ids[row])
             way = not before.mirrored if before and self._smoothing_s else mirrored
@@ -65,8 +80,6 @@ class DirectionCache:
                 cues = steadied_cues(cues, before.cues, time_s - before.time_s, self._smoothing_s)
             known[ids[row]] = _Known(cues, thumbnails[row], time_s, way)
             self._read_s = time_s
-        self._known, self._last_s = known, time_s
-        return np.stack([known[number].cues for number in ids])
 
 
 def _due(known: _Known | None, thumbnail: Image, time_s: float) -> float:

@@ -133,6 +133,17 @@ class Tracker:
         self._last_s = time_s
         return sorted(found, key=lambda tracked: tracked.id)
 
+    def move(self, heads: Floats, scores: Floats, time_s: float) -> list[TrackedHead]:
+        """`update` for the heads that it last returned, in that order, so with nothing to match."""
+        seen = {t.id: t for t in self._tracks if t.id is not None and t.seen_s == self._last_s}
+        found = []
+        for number, head, score in zip(sorted(seen), heads, scores.tolist(), strict=True):
+            track = seen[number]
+            track.observe(head * self._scale, None, time_s)
+            found.append(TrackedHead(number, (track.steady / self._scale).clip(0, 1), head, score))
+        self._last_s = time_s
+        return found
+
     def _match(
         self, boxes: Floats, appearances: list[Floats], scores: Floats, time_s: float
     ) -> dict[int, _Track]:

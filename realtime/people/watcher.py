@@ -22,6 +22,7 @@ from models.inference.gaze import GazeInput, GazeOutput
 from models.inference.mirror import leans_left
 from realtime.clock import FramePeriod
 from realtime.people.direction_cache import DirectionCache
+from realtime.people.schedule import PAIR_S, GazeSchedule, GazeStep
 from realtime.people.smoothing import Smoother
 from realtime.people.template_tracker import TemplateTracker
 from realtime.people.tracking import TrackedHead, Tracker, nearest
@@ -29,9 +30,6 @@ from realtime.people.verifier_cache import VerifierCache
 from realtime.settings import Settings
 from realtime.types import Frame, FrameResult, People
 
-# Frames this close together are shown to the network as they are and mirrored by turns, and each
-# result is averaged with the last. So both ways count, at the cost of one.
-PAIR_S = 0.11
 EYE_THREAD = ThreadPoolExecutor(1)  # eyes are read beside the gaze model; it starts on first use
 OBJECT_THREAD = ThreadPoolExecutor(1)  # so are objects tracked
 SHORTEST_STALL_S = 0.3  # a shorter wait for a frame is jitter, however short `people.memory_s` is
@@ -67,8 +65,7 @@ class TrackedFrame(NamedTuple):
     time_s: float
     ids: list[int]
     heads: Heads
-    mirrored: bool  # whether the networks see its mirror image
-    renews_scene: bool  # whether the cached scene features are too old for it
+    step: GazeStep
     is_busy: bool  # whether the detector or the scene pathway runs on it
 
 
@@ -106,14 +103,13 @@ class Watcher:
         self._verifier = VerifierCache(verifier) if verifier else None
         self._templates: TemplateTracker | None = None
         self._tracked_s = self._detected_s = -np.inf
-        self._is_odd = self._has_just_detected = False
-        self._detected_ids: list[int] = []
         self._kept_ids: list[int] = []
         self._period = FramePeriod()
-        self._fresh_scenes: list[bool] = []  # by `mirrored`, the older first
+        self._schedule = GazeSchedule(self._settings.heads.interval_s, people.smoothing_s > 0)
         # The state of `estimate`.
         self._scene_features: dict[bool, Floats | None] = {}  # by `mirrored`
         self._smoothers: dict[int, Smoother] = {}
+        self._steady: tuple[Floats, Floats]  # heatmaps and in_frame, from the network's last run
         self._directions = DirectionCache(self.follower.direction_model, people.smoothing_s)
         if self._eye_reader:
             self._eye_reader.reset()
@@ -130,17 +126,12 @@ class Watcher:
         """The first half of `update`: heads and their ids."""
         frame, time_s = _checked(frame, time_s)
         self._forget_after_a_stall(frame, time_s)
-        people = self._nearest(self._track(frame.image, time_s))
-        is_paired = (
-            self._settings.people.smoothing_s > 0 and 0 <= time_s - self._tracked_s <= PAIR_S
-        )
-        self._tracked_s, self._is_odd = time_s, is_paired and not self._is_odd
-        mirrored = leans_left(frame.image) != self._is_odd
-        if renews_scene := mirrored not in self._fresh_scenes:
-            self._fresh_scenes.append(mirrored)
+        followed = self._follow(frame.image, time_s)
+        people = self._nearest(self._detect(frame.image, time_s) if followed is None else followed)
+        self._tracked_s, ids = time_s, [t.id for t in people]
+        step = self._schedule.step(frame.image, ids, time_s, detected=followed is None)
         heads = Heads(as_boxes([t.head for t in people]), _scores(people))
-        ids, is_busy = [t.id for t in people], self._has_just_detected or renews_scene
-        return TrackedFrame(frame, time_s, ids, heads, mirrored, renews_scene, is_busy)
+        return TrackedFrame(frame, time_s, ids, heads, step, followed is None or step.renews_scene)
 
     def estimate(self, tracked: TrackedFrame) -> FrameResult:
         """The second half of `update`: where those heads look."""
@@ -152,9 +143,12 @@ class Watcher:
         eyes = [watcher._start_eyes(tracked) for watcher, tracked in frames]
         objects = [watcher._start_objects(tracked) for watcher, tracked in frames]
         inputs = [watcher._gaze_input(tracked) for watcher, tracked in frames]
-        batch = [picture for picture in inputs if len(picture.heads)]
+        batch = [picture for picture in inputs if picture]
         outputs = iter(frames[0][0].follower.model.heatmaps_of_many(batch) if batch else [])
-        people = [w._people(t, next(outputs)) if t.ids else People.nobody() for w, t in frames]
+        people = [
+            watcher._people(tracked, next(outputs) if picture else None)
+            for (watcher, tracked), picture in zip(frames, inputs, strict=True)
+        ]
         return [
             FrameResult(
                 found,
@@ -189,15 +183,15 @@ class Watcher:
         self._kept_ids = [t.id for t in kept]
         return kept
 
-    def _track(self, image: Image, time_s: float) -> list[TrackedHead]:
-        """The detector and the scene pathway rest while known heads are easy to follow."""
+    def _follow(self, image: Image, time_s: float) -> list[TrackedHead] | None:
+        """The detector rests while known heads are easy to follow. None if it must run."""
         is_recent = 0 <= time_s - self._detected_s < self._settings.heads.interval_s
-        resting = is_recent and not self._tracker.in_doubt
-        if resting and self._templates and (heads := self._templates.follow(image)):
-            if self._has_just_detected:
-                self._has_just_detected = False
-                del self._fresh_scenes[:1]
-            return self._tracker.update(image, *heads, time_s)
+        if not (is_recent and self._templates) or self._tracker.in_doubt:
+            return None
+        heads = self._templates.follow(image)
+        return self._tracker.move(*heads, time_s) if heads else None
+
+    def _detect(self, image: Image, time_s: float) -> list[TrackedHead]:
         verifier = partial(self._verifier, time_s=time_s) if self._verifier else None
         mirrored, weakest = [leans_left(image)], self._tracker.weakest
         # Below this, not even the verifier can raise a score enough for a new id.
@@ -205,12 +199,7 @@ class Watcher:
         heads = self.follower.detector.find(image, weakest, mirrored, verifier, least_verified)
         tracked = self._tracker.update(image, *heads, time_s)
         given = Heads(as_boxes([t.given for t in tracked]), _scores(tracked))
-        self._templates = TemplateTracker(image, given)
-        # If nothing has changed, the scene waits a frame, so that no frame bears both costs.
-        ids = [t.id for t in tracked]
-        if resting or self._has_just_detected or ids != self._detected_ids:
-            self._fresh_scenes.clear()
-        self._detected_s, self._detected_ids, self._has_just_detected = time_s, ids, True
+        self._templates, self._detected_s = TemplateTracker(image, given), time_s
         return tracked
 
     def _start_eyes(self, tracked: TrackedFrame) -> Future[list[EyeGaze]] | None:
@@ -221,26 +210,31 @@ class Watcher:
         arguments = tracked.frame, tracked.time_s, tracked.heads.boxes
         return OBJECT_THREAD.submit(self._objects, *arguments) if self._objects else None
 
-    def _gaze_input(self, tracked: TrackedFrame) -> GazeInput:
-        if tracked.renews_scene:
-            self._scene_features[tracked.mirrored] = None
-        cached = self._scene_features.get(tracked.mirrored)
-        return GazeInput(tracked.frame.image, tracked.heads.boxes, tracked.mirrored, cached)
+    def _gaze_input(self, tracked: TrackedFrame) -> GazeInput | None:
+        runs, mirrored, renews_scene = tracked.step
+        if not (runs and tracked.ids):
+            return None
+        cached = None if renews_scene else self._scene_features.get(mirrored)
+        return GazeInput(tracked.frame.image, tracked.heads.boxes, mirrored, cached)
 
-    def _people(self, tracked: TrackedFrame, output: GazeOutput) -> People:
-        frame, time_s, ids, (heads, scores), mirrored, _, is_busy = tracked
-        self._scene_features[mirrored] = output.scene_features
+    def _people(self, tracked: TrackedFrame, output: GazeOutput | None) -> People:
+        frame, time_s, ids, (heads, scores), (_, mirrored, _), is_busy = tracked
+        if not ids:
+            return People.nobody()
         self._smoothers = {
             number: smoother
             for number, smoother in self._smoothers.items()
             if time_s - smoother.time_s <= self._settings.people.memory_s or number in ids
         }
-        raw = zip(ids, output.heatmaps, output.in_frame.tolist(), strict=True)
-        steady = [self._smoother(n).update(h, inside, time_s, PAIR_S) for n, h, inside in raw]
-        heatmaps, in_frame = (np.array(part, np.float32) for part in zip(*steady, strict=True))
+        if output:
+            self._scene_features[mirrored] = output.scene_features
+            raw = zip(ids, output.heatmaps, output.in_frame.tolist(), strict=True)
+            steady = [self._smoother(n).update(h, inside, time_s, PAIR_S) for n, h, inside in raw]
+            heatmaps, in_frame = (np.array(part, np.float32) for part in zip(*steady, strict=True))
+            self._steady = heatmaps, in_frame
         cues = self._directions.update(frame.image, heads, ids, time_s, mirrored, is_busy)
         aspect = frame.image.shape[1] / frame.image.shape[0]
-        predictions = self.follower.chooser(Evidence(heatmaps, in_frame, cues), heads, aspect)
+        predictions = self.follower.chooser(Evidence(*self._steady, cues), heads, aspect)
         return People.of(ids, heads, scores, predictions)
 
     def _smoother(self, number: int) -> Smoother:
