@@ -64,7 +64,7 @@ def _turned(values: Tensor, turn: Turn) -> Tensor:
 
 
 class TransformerBlock(nn.Module):
-    """RotaryAttention within one stream, then a gated perceptron."""
+    """Attention within one stream, then a gated perceptron."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -79,7 +79,7 @@ class TransformerBlock(nn.Module):
 
 
 class CrossAttention(nn.Module):
-    """RotaryAttention from one stream to the other."""
+    """Attention from one stream to the other."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
