@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import islice
@@ -30,6 +30,12 @@ class HeadPhoto:
     window: Window | None = None  # the pixels that coordinates refer to, if not all
     frame: int | None = None  # from 0, if `image` is a video
 
+    @classmethod
+    def of(cls, cases: Sequence["GazeCase"]) -> "HeadPhoto":
+        """The heads of cases that share a picture."""
+        first, heads = cases[0], np.stack([case.head for case in cases])
+        return cls(first.image, heads, first.origin, first.window, first.frame)
+
 
 @dataclass(frozen=True, eq=False)
 class GazeCase:
@@ -49,6 +55,7 @@ class GazeCase:
     target_head: Floats | None = None  # [4], if the target is a person
     direction: Floats | None = None  # [3], as `Gaze.direction`
     is_guess: bool = False
+    from_teacher: bool = False  # a head with no label, filled in with a teacher's answer
 
     @property
     def kind(self) -> Kind | None:

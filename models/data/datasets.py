@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from models.common.boxes import as_boxes
 from models.common.errors import GazelineError
 from models.common.text import text_of
 from models.data import native, published
@@ -27,11 +26,7 @@ def read_heads(path: Path) -> tuple[list[HeadPhoto], bool]:
         first = next((row for _, row in json_rows(path)), None)
         if not (isinstance(first, dict) and ("gaze" in first or "kind" in first)):
             return _not_empty(path, native.read_head_photos(path)), True
-    photos = []
-    for cases in by_picture(read_gaze(path)):
-        first, heads = cases[0], as_boxes([case.head for case in cases])
-        photos.append(HeadPhoto(first.image, heads, first.origin, first.window, first.frame))
-    return photos, False
+    return [HeadPhoto.of(cases) for cases in by_picture(read_gaze(path))], False
 
 
 def read_excluded(path: Path | None) -> set[str]:

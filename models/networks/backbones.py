@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
-DINO = "vit_small_patch14_dinov2.lvd142m"
+DINO_SMALL, DINO_BASE = (f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base"))
 
 
 class Normalise(nn.Module):
@@ -41,7 +41,7 @@ def conv_block(inputs: int, outputs: int, kernel: int = 1) -> nn.Sequential:
 class MobileNet(nn.Module):
     """MobileNetV4-Conv-Small, giving feature maps at strides 8, 16 and 32.
 
-    The stem and the depthwise kernels keep their ImageNet weights: they are few, and learning them
+    Without a GPU, the stem and the depthwise kernels are frozen: they are few, and learning them
     takes 40% of a training step on a CPU.
     """
 
@@ -55,14 +55,15 @@ class MobileNet(nn.Module):
             Normalise(), net.get_submodule("conv_stem"), net.get_submodule("bn1"), blocks[0]
         )
         self.stages = nn.ModuleList(blocks[1:4])
-        self.stem.requires_grad_(False)
+        self._learns_all = torch.cuda.is_available()
+        self.stem.requires_grad_(self._learns_all)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d) and layer.groups > 1:
-                layer.requires_grad_(False)
+                layer.requires_grad_(self._learns_all)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
-        self.stem.eval()
+        self.stem.train(mode and self._learns_all)
         return self
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
@@ -73,7 +74,7 @@ class MobileNet(nn.Module):
 
 
 def dino_small(side: int, pretrained: bool) -> Any:
-    vit: Any = timm.create_model(DINO, pretrained=pretrained, img_size=side)
+    vit: Any = timm.create_model(DINO_SMALL, pretrained=pretrained, img_size=side)
     for block in vit.blocks:
         block.attn.fused_attn = False  # torch's fused kernel is the slower on a CPU
     return vit
@@ -89,6 +90,24 @@ class Dino(nn.Module):
         self.normalise = Normalise()
         self.vit = dino_small(side, pretrained)
         self.requires_grad_(False)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.vit.forward_features(self.normalise(pictures))
+
+
+class TunedDino(nn.Module):
+    """`Dino` at the size base, with all but its first blocks free to learn."""
+
+    channels, frozen_blocks = 768, 4
+
+    def __init__(self, side: int, pretrained: bool) -> None:
+        super().__init__()
+        self.normalise = Normalise()
+        vit: Any = timm.create_model(
+            DINO_BASE, pretrained=pretrained, img_size=side, drop_path_rate=0.15
+        )
+        self.vit = vit.requires_grad_(False)
+        self.vit.blocks[self.frozen_blocks :].requires_grad_(True)
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.vit.forward_features(self.normalise(pictures))

@@ -10,9 +10,14 @@ from models.cues import CUES
 from models.networks.backbones import Normalise, dino_small
 
 SIDE, PATCHES = 112, 8
-BLOCKS, FROZEN_BLOCKS = 8, 2  # of DINOv2-small's twelve
+BLOCKS, FROZEN_BLOCKS = 8, 2  # of DINOv2-small's twelve; with a GPU, none is frozen
 PACE, PACE_PER_BLOCK = 0.12, 0.85  # the last block's share of the learning rate, and its fall
 GAIN = 4  # concentrations are far larger than what a new layer gives
+FEATURES = 2 * 384  # the class token, and the mean of the others
+
+
+def scaled_cues(raw: Tensor) -> Tensor:
+    return torch.cat([GAIN * raw[:, :3], raw[:, 3:]], 1).float()
 
 
 class DirectionNet(nn.Module):
@@ -28,13 +33,11 @@ class DirectionNet(nn.Module):
         self.first = nn.Parameter(dino.cls_token + dino.pos_embed[:, :1], False)
         self.places = nn.Parameter(dino.pos_embed[:, 1:].clone(), False)
         self.blocks = nn.Sequential(*list(dino.blocks)[:BLOCKS])
-        self.blocks[:FROZEN_BLOCKS].requires_grad_(False)
+        self.blocks[:FROZEN_BLOCKS].requires_grad_(torch.cuda.is_available())
         self.norm = nn.LayerNorm(dino.embed_dim)
-        self.read = nn.Sequential(
-            nn.Linear(2 * dino.embed_dim, 256), nn.GELU(), nn.Linear(256, CUES)
-        )
+        self.read = nn.Sequential(nn.Linear(FEATURES, 256), nn.GELU(), nn.Linear(256, CUES))
         self.verifier = nn.Sequential(
-            nn.Dropout(0.2), nn.Linear(2 * dino.embed_dim, 64), nn.GELU(), nn.Linear(64, 1)
+            nn.Dropout(0.2), nn.Linear(FEATURES, 64), nn.GELU(), nn.Linear(64, 1)
         )
         offsets = (torch.arange(PATCHES) - (PATCHES - 1) / 2).square()
         inside = (offsets[:, None] + offsets).flatten() <= (PATCHES / 2) ** 2
@@ -48,13 +51,12 @@ class DirectionNet(nn.Module):
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         features = self.features(crops)
-        cues, is_head = self.read(features).float(), self.verifier(features)[:, 0].sigmoid()
-        return torch.cat([GAIN * cues[:, :3], cues[:, 3:]], 1), is_head
+        return scaled_cues(self.read(features)), self.verifier(features)[:, 0].sigmoid()
 
 
 def pace(name: str) -> float:
     """Pretrained blocks learn more slowly than new layers, and early ones most slowly."""
-    part, _, rest = name.partition(".")
+    part, _, rest = name.removeprefix("net.").partition(".")
     if part != "blocks":
         return 1.0
     return float(PACE * PACE_PER_BLOCK ** (BLOCKS - 1 - int(rest.partition(".")[0])))

@@ -1,14 +1,22 @@
 """The gaze network of "Where are they looking?": saliency times a gaze mask, per person."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from models.design import Design
+from models.design import Design, Network
 from models.grids import GRIDS
 from models.networks import pathways
-from models.networks.pathways import Placement, Sight
+from models.networks.pathways import (
+    GazePathway,
+    PaperGazePathway,
+    PaperSaliency,
+    Placement,
+    Saliency,
+    Sight,
+)
 from models.networks.readouts import GridReadout, HeatmapReadout, PointReadout
 
 MIDDLE = (0.45, 0.45, 0.55, 0.55)  # where every head is said to be when position is switched off
@@ -24,25 +32,33 @@ class Prediction(NamedTuple):
     product: Tensor
 
 
+Pathways = tuple[Saliency | PaperSaliency, GazePathway | PaperGazePathway]
+# Each takes whether its backbones start from their published weights.
+PATHWAYS: dict[Network, Callable[[bool], Pathways]] = {
+    "builtin": lambda published: (
+        Saliency(pathways.MobileScene(published)),
+        GazePathway(pathways.MobileHead(published)),
+    ),
+    "large": lambda published: (
+        Saliency(pathways.DinoScene(published)),
+        GazePathway(pathways.DinoHead(published)),
+    ),
+    "paper": lambda _published: (PaperSaliency(), PaperGazePathway()),
+}
+
+
 class GazeNet(nn.Module):
-    scene: pathways.Saliency | pathways.PaperSaliency
-    gaze: pathways.GazePathway | pathways.PaperGazePathway
+    """`parts` replaces the two pathways that the design names."""
+
     readout: HeatmapReadout | GridReadout | PointReadout
 
-    def __init__(self, design: Design, pretrained: bool = False) -> None:
+    def __init__(
+        self, design: Design, pretrained: bool = False, parts: Pathways | None = None
+    ) -> None:
         super().__init__()
         self.design = design
-        channels, side, embedding = pathways.MAP_CHANNELS, pathways.MAP_SIDE, pathways.EMBEDDING
-        if design.network == "paper":
-            self.scene, self.gaze = pathways.PaperSaliency(), pathways.PaperGazePathway()
-            channels, side, embedding = 1, pathways.PAPER_SIDE, 100
-        elif design.network == "large":
-            self.scene = pathways.Saliency(pathways.DinoScene(pretrained))
-            self.gaze = pathways.GazePathway(pathways.DinoHead(pretrained))
-        else:
-            self.scene = pathways.Saliency(pathways.MobileScene(pretrained))
-            self.gaze = pathways.GazePathway(pathways.MobileHead(pretrained))
-        self.map_shape = (channels, side, side)
+        self.scene, self.gaze = parts or PATHWAYS[design.network](pretrained)
+        channels, side, _ = self.scene.map_shape
         channels *= 1 if design.product else 2
         if design.readout == "heatmap":
             self.readout = HeatmapReadout(channels, side)
@@ -51,7 +67,7 @@ class GazeNet(nn.Module):
         else:
             self.readout = GridReadout(channels, side, GRIDS[design.readout])
         self.in_frame = nn.Sequential(
-            nn.Linear(embedding + 2 * channels + 7, 128), nn.ReLU(), nn.Linear(128, 1)
+            nn.Linear(self.gaze.embedding + 2 * channels + 7, 128), nn.ReLU(), nn.Linear(128, 1)
         )
 
     def predict(

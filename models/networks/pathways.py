@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from models.inference.heatmaps import cell_centres
-from models.networks.backbones import AlexNet, Dino, MobileNet, conv_block
+from models.networks.backbones import AlexNet, Dino, MobileNet, TunedDino, conv_block
 
 MAP_SIDE, MAP_CHANNELS, EMBEDDING = 16, 64, 256
 GEOMETRY = 12
@@ -63,7 +63,7 @@ class DinoScene(Dino):
         super().__init__(self.side, pretrained)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return super().forward(pictures)[:, 1:].transpose(1, 2).unflatten(2, (MAP_SIDE, MAP_SIDE))
+        return square_maps(super().forward(pictures)[:, 1:], MAP_SIDE)
 
 
 class DinoHead(Dino):
@@ -73,17 +73,43 @@ class DinoHead(Dino):
         super().__init__(self.side, pretrained)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        tokens = super().forward(pictures)
-        pooled = functional.avg_pool2d(tokens[:, 1:].transpose(1, 2).unflatten(2, (9, 9)), 3, 2)
-        return torch.cat([tokens[:, :1], pooled.flatten(2).transpose(1, 2)], 1)
+        return _pooled(super().forward(pictures), 9, window=3, stride=2)
+
+
+class TeacherScene(TunedDino):
+    side = 224
+
+    def __init__(self, pretrained: bool) -> None:
+        super().__init__(self.side, pretrained)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return square_maps(super().forward(pictures)[:, 1:], MAP_SIDE)
+
+
+class TeacherHead(TunedDino):
+    tokens, side = 17, 224
+
+    def __init__(self, pretrained: bool) -> None:
+        super().__init__(self.side, pretrained)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return _pooled(super().forward(pictures), 16, window=4, stride=4)
+
+
+def _pooled(tokens: Tensor, side: int, window: int, stride: int) -> Tensor:
+    """The class token, then the patch tokens' means over windows."""
+    pooled = functional.avg_pool2d(square_maps(tokens[:, 1:], side), window, stride)
+    return torch.cat([tokens[:, :1], pooled.flatten(2).transpose(1, 2)], 1)
 
 
 class Saliency(nn.Module):
-    def __init__(self, backbone: MobileScene | DinoScene) -> None:
+    map_shape = (MAP_CHANNELS, MAP_SIDE, MAP_SIDE)
+
+    def __init__(self, backbone: MobileScene | DinoScene | TeacherScene) -> None:
         super().__init__()
         self.backbone, self.side = backbone, backbone.side
         self.layers = nn.Sequential(
-            nn.Dropout2d(0.1 if isinstance(backbone, Dino) else 0),
+            nn.Dropout2d(0 if isinstance(backbone, MobileScene) else 0.1),
             conv_block(backbone.channels, 96),
             conv_block(96, MAP_CHANNELS, 3),
         )
@@ -126,11 +152,12 @@ class GazePathway(nn.Module):
     """Predicts a direction, then shapes a mask per channel from each cell's angle and distance."""
 
     cells: Tensor
+    embedding = EMBEDDING
 
-    def __init__(self, backbone: MobileHead | DinoHead) -> None:
+    def __init__(self, backbone: MobileHead | DinoHead | TeacherHead) -> None:
         super().__init__()
         self.backbone, self.side = backbone, backbone.side
-        self.drop = nn.Dropout(0.2 if isinstance(backbone, Dino) else 0.05)
+        self.drop = nn.Dropout(0.05 if isinstance(backbone, MobileHead) else 0.2)
         self.layout = nn.Sequential(nn.Linear(backbone.channels, 48), nn.ReLU(), nn.Flatten())
         self.content = nn.Sequential(nn.Linear(backbone.channels, 256), nn.ReLU())
         self.embed = nn.Sequential(
@@ -144,14 +171,14 @@ class GazePathway(nn.Module):
         self.mix = nn.Linear(MAP_CHANNELS, MAP_CHANNELS)
         self.register_buffer("cells", torch.tensor(cell_centres(MAP_SIDE, MAP_SIDE)), False)
 
-    def look(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+    def encode(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The embedding and direction, which depend on the crop alone."""
         tokens = self.drop(tokens)
         embedding = self.embed(torch.cat([self.layout(tokens), self.content(tokens).mean(1)], 1))
         return embedding, self.direct(embedding).float()
 
     def forward(self, tokens: Tensor, placement: Placement) -> Sight:
-        embedding, direction = self.look(tokens)
+        embedding, direction = self.encode(tokens)
         query = self.query(torch.cat([self.drop(embedding), 4 * placement.heads - 2], 1))
         gain, shift, bias = query[:, None].chunk(3, -1)
         lifted = self.lift(geometry(self.cells, placement, direction))
@@ -160,7 +187,7 @@ class GazePathway(nn.Module):
 
 
 class PaperSaliency(nn.Module):
-    side = 227
+    side, map_shape = 227, (1, PAPER_SIDE, PAPER_SIDE)
 
     def __init__(self) -> None:
         super().__init__()
@@ -175,7 +202,7 @@ class PaperSaliency(nn.Module):
 class PaperGazePathway(nn.Module):
     """Fully connected layers of 100, 400, 200 and 169 units, on a quantised head position."""
 
-    side = 227
+    side, embedding = 227, 100
 
     def __init__(self) -> None:
         super().__init__()

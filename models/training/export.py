@@ -14,6 +14,8 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 from onnxscript import ir, optimizer
+from safetensors import SafetensorError
+from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -31,6 +33,7 @@ from models.networks.chooser import INPUTS, ChooserNet
 from models.networks.detector import DetectorNet
 from models.networks.direction import DirectionNet
 from models.networks.gaze import GazeNet
+from models.networks.teacher import TeacherNet
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +55,7 @@ def export_gaze(net: GazeNet, path: Path, training: dict[str, Any]) -> None:
     examples = [
         {
             "scene": _photos(2, scene, scene)[:fresh],
-            "kept": torch.rand(kept, *net.map_shape),
+            "kept": torch.rand(kept, *net.scene.map_shape),
             "crops": _photos(len(owners), crop, crop),
             "heads": BOXES[: len(owners)],
             "aspect": torch.full([len(owners)], 1.5),
@@ -75,9 +78,8 @@ def export_direction(
     examples = [{"crops": _photos(1, net.side, net.side)}]
     info = {"kind": "direction", "training": training, "crop_side": net.side, "verifies": verifies}
     layers = [n for n, layer in net.blocks.named_modules() if isinstance(layer, nn.Linear)]
-    _export(
-        net, path, examples, ["cues", "is_head"], None, info, [f"blocks.{n}.weight" for n in layers]
-    )
+    in_bytes = [f"blocks.{name}.weight" for name in layers]
+    _export(net, path, examples, ["cues", "is_head"], None, info, in_bytes)
 
 
 def export_chooser(net: ChooserNet, path: Path, training: dict[str, Any]) -> None:
@@ -117,6 +119,18 @@ def load_gaze(name: str) -> GazeNet:
     net = GazeNet(design, pretrained=design.network == "large")
     _load_weights(net, session)
     return net
+
+
+def load_teacher(name: str) -> GazeNet:
+    """What `train teacher` made, or else any gaze model."""
+    if not name.endswith(".safetensors"):
+        return load_gaze(name)
+    net = TeacherNet()
+    try:
+        net.load_state_dict(load_file(name))
+    except (SafetensorError, RuntimeError) as error:
+        raise GazelineError(f"{name} is not from `gazeline-models train teacher`.") from error
+    return net.eval()
 
 
 def _open(kind: Kind, name: str) -> Session:

@@ -2,11 +2,13 @@
 
 import logging
 import math
+import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,6 +22,7 @@ from models.common.terminal import track
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Batch = dict[str, Tensor]
 MakeBatch = Callable[[np.random.Generator], dict[str, Any]]
 STEPS_PER_CHECKPOINT = 200
@@ -28,25 +31,49 @@ WARM_UP_SHARE = 0.03
 
 @dataclass(frozen=True)
 class Schedule:
+    """With `minutes`, the rate falls by the clock if need be, so that the run ends in time."""
+
     steps: int
     learning_rate: float
     seed: int = 0
     weight_decay: float = 0.05
+    minutes: float | None = None
 
-    def rate_at(self, step: int) -> float:
-        done = (step + 1) / self.steps
+    def share_done(self, steps: int, elapsed_s: float) -> float:
+        return min(max(steps / self.steps, elapsed_s / 60 / (self.minutes or math.inf)), 1)
+
+    def rate_at(self, done: float) -> float:
         decay = 0.01 + 0.99 * (1 + math.cos(math.pi * done)) / 2
         return self.learning_rate * min(done / WARM_UP_SHARE, 1) * decay
 
 
-class _Steps(Dataset[dict[str, Any]]):
+@dataclass(frozen=True)
+class _Mapped(Dataset[Any]):
+    make: Callable[[Any], Any]
+    items: Sequence[Any]
+
+    def __getitem__(self, index: int) -> Any:
+        return self.make(self.items[index])
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+
+def prepared(make: Callable[[T], Any], items: Sequence[T], description: str) -> Iterable[Any]:
+    """What `make` gives for each item, with arrays as tensors. Beside a GPU, every core helps."""
+    on_gpu = best_device().type == "cuda"
+    workers = torch.get_num_threads() if on_gpu else 0
+    loader = DataLoader(_Mapped(make, items), None, num_workers=workers, pin_memory=on_gpu)
+    return track(loader, description, len(items))
+
+
+def on_device(batch: Batch, device: torch.device) -> Batch:
+    return {name: value.to(device, non_blocking=True) for name, value in batch.items()}
+
+
+def _batch_at(make_batch: MakeBatch, seed: int, step: int) -> dict[str, Any]:
     """Each step's batch depends on the seed and the step alone, so a resumed run is the same."""
-
-    def __init__(self, make_batch: MakeBatch, seed: int) -> None:
-        self.make_batch, self.seed = make_batch, seed
-
-    def __getitem__(self, step: int) -> dict[str, Any]:
-        return self.make_batch(np.random.default_rng([self.seed, step]))
+    return make_batch(np.random.default_rng([seed, step]))
 
 
 def best_device() -> torch.device:
@@ -93,20 +120,19 @@ def fit(
     average = AveragedModel(net, multi_avg_fn=get_ema_multi_avg_fn(memory), use_buffers=True)
     parts: dict[str, Any] = {"net": net, "optimiser": optimiser, "average": average}
     recipe = f"{recipe} {schedule}"
-    start = _resume(checkpoint, parts, recipe)
+    start, elapsed_s = _resume(checkpoint, parts, recipe)
 
-    steps = range(start, schedule.steps)
-    workers = 0 if device.type == "cpu" else torch.get_num_threads()
-    batches = DataLoader(
-        _Steps(make_batch, schedule.seed), batch_size=None, sampler=steps, num_workers=workers
-    )
-    history = defaultdict(list)
-    for step, batch in zip(steps, track(batches, "Training", len(steps)), strict=True):
+    steps = range(start, schedule.steps if schedule.share_done(start, elapsed_s) < 1 else start)
+    batches = prepared(partial(_batch_at, make_batch, schedule.seed), steps, "Training")
+    history, started_s = defaultdict(list), time.monotonic() - elapsed_s
+    for step, batch in zip(steps, batches, strict=True):
         torch.manual_seed(schedule.seed * 1_000_003 + step)
+        elapsed_s = time.monotonic() - started_s
+        done = schedule.share_done(step + 1, elapsed_s)
         for group in optimiser.param_groups:
-            group["lr"] = schedule.rate_at(step) * group["pace"]
+            group["lr"] = schedule.rate_at(done) * group["pace"]
         with mixed_precision(device):
-            terms = losses(net, {name: value.to(device) for name, value in batch.items()})
+            terms = losses(net, on_device(batch, device))
         optimiser.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         nn.utils.clip_grad_norm_(learnt.values(), 5.0, error_if_nonfinite=True)
@@ -114,20 +140,24 @@ def fit(
         average.update_parameters(net)
         for name, term in terms.items():
             history[name].append(term.item())
-        if (step + 1) % STEPS_PER_CHECKPOINT == 0 or step + 1 == schedule.steps:
+        if (step + 1) % STEPS_PER_CHECKPOINT == 0 or done == 1:
             state = {name: part.state_dict() for name, part in parts.items()}
-            with written(checkpoint) as partial:
-                torch.save({**state, "step": step + 1, "recipe": recipe}, partial)
+            state |= {"step": step + 1, "elapsed_s": elapsed_s, "recipe": recipe}
+            with written(checkpoint) as draft:
+                torch.save(state, draft)
             means = ", ".join(f"{name} {np.mean(values):.3f}" for name, values in history.items())
-            log.info("Step %d of %d: %s", step + 1, schedule.steps, means)
+            log.info("Step %d, %d%% done: %s", step + 1, 100 * done, means)
             history.clear()
+        if done == 1:
+            break
     net.load_state_dict(average.module.state_dict())
     net.cpu().eval()
 
 
-def _resume(checkpoint: Path, parts: dict[str, Any], recipe: str) -> int:
+def _resume(checkpoint: Path, parts: dict[str, Any], recipe: str) -> tuple[int, float]:
+    """The steps and the seconds that are behind."""
     if not checkpoint.exists():
-        return 0
+        return 0, 0
     state = torch.load(checkpoint, map_location="cpu", weights_only=True)
     if state["recipe"] != recipe:
         raise GazelineError(
@@ -137,4 +167,4 @@ def _resume(checkpoint: Path, parts: dict[str, Any], recipe: str) -> int:
     for name, part in parts.items():
         part.load_state_dict(state[name])
     log.info("Resuming at step %d", state["step"])
-    return int(state["step"])
+    return state["step"], state["elapsed_s"]

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from models.data.cases import GazeCase
 from models.training.augment import Matrix, placement
 
-LONGEST_SIDE_PX = 800  # larger photos are shrunk first, as the network sees far less
 ASPECT_LIMIT = 2.2
 TRIES = 30
 
@@ -54,8 +53,7 @@ def random_view(
     extent = (high - low) * photo
     extent = np.minimum(np.maximum(extent, extent[::-1] / ASPECT_LIMIT), photo)
     middle = ((low + high) / 2 * photo).clip(extent / 2, photo - extent / 2)
-    scale = min(1.0, LONGEST_SIDE_PX / extent.max())
-    view = np.maximum(np.round(extent * scale), 2).astype(np.int64)
+    view = np.maximum(np.round(extent), 2).astype(np.int64)
     tilted, mirrored = may_tilt and rng.random() < 0.25, rng.random() < 0.5
     scales = view / extent * (-1 if mirrored else 1, 1)
     # Tilting about the head keeps it in view.

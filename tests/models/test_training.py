@@ -1,6 +1,7 @@
 """Needs the `train` extra. Nothing here downloads: it starts from the shipped weights, or none."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,20 +9,26 @@ from helpers import command
 
 torch = pytest.importorskip("torch", reason='needs pip install ".[train]"')
 
+import timm  # noqa: E402
+
 from models import GazeFollower, GazelineError  # noqa: E402
-from models.common.boxes import as_boxes  # noqa: E402
 from models.data.cases import HeadPhoto, by_picture  # noqa: E402
 from models.data.datasets import read_gaze  # noqa: E402
 from models.design import ABLATIONS, Design  # noqa: E402
 from models.evaluation import looks  # noqa: E402
 from models.evaluation.gaze import run_cases, summarise  # noqa: E402
 from models.inference.direction import DirectionModel  # noqa: E402
+from models.inference.heatmaps import cell_centres  # noqa: E402
 from models.networks.gaze import GazeNet  # noqa: E402
-from models.training import loop, runs, verifier  # noqa: E402
+from models.training import export, loop, runs, verifier  # noqa: E402
 from models.training.augment import move_points  # noqa: E402
+from models.training.cache import store  # noqa: E402
 from models.training.gaze_batches import GazeBatches  # noqa: E402
-from models.training.gaze_losses import GazeLosses  # noqa: E402
+from models.training.gaze_losses import gaze_losses, taught_heatmaps  # noqa: E402
+from models.training.teaching import Teaching  # noqa: E402
 from models.training.views import random_view  # noqa: E402
+
+SMALL = {"pretrained": False, "depth": 1}
 
 
 def train(*arguments):
@@ -57,11 +64,53 @@ def test_fine_tuning_turns_the_direction_to_the_labels(labels, tmp_path, scene):
 
 def test_a_verifier_learns_what_is_called_a_head(labels, tmp_path, scene, monkeypatch):
     monkeypatch.setattr(verifier, "BEYOND_DOUBT", 1)
-    cameraman, astronaut = as_boxes([entry["head"] for entry in json.loads(labels.read_text())[:2]])
-    photos = [HeadPhoto(path, cameraman[None]) for path in tmp_path.glob("*.jpg")]
-    schedule = loop.Schedule(60, 1e-2)
-    model = DirectionModel(runs.train_verifier(photos, tmp_path, schedule, "builtin", "builtin"))
+    cases = read_gaze(labels)
+    cameraman, astronaut = cases[0].head, cases[1].head
+    doubtful = verifier.doubtful_heads([HeadPhoto(cases[0].image, cameraman[None])], "builtin")
+    schedule = loop.Schedule(40, 3e-3)
+    path = runs.train_direction(cases, tmp_path, schedule, "builtin", 2, doubtful=doubtful)
+    model = DirectionModel(path)
     assert model.is_head(scene, astronaut) < 0.2 and model.is_head(scene, cameraman) > 0.8
+
+
+def test_a_teacher_learns_and_passes_its_cues_on(labels, tmp_path, scene, monkeypatch):
+    create = timm.create_model
+    with monkeypatch.context() as patch:  # one block, and nothing to download
+        patch.setattr(timm, "create_model", lambda name, **options: create(name, **options | SMALL))
+        patch.setattr(runs, "load_gaze", lambda _name: GazeNet(Design.of("large")))
+        up = {"gaze": np.float32([[0.7, 0]]), "direction": np.float32([0, -1, 0])}
+        upward = [replace(read_gaze(labels)[1], **up)]
+        path = runs.train_teacher(upward, tmp_path / "teacher", loop.Schedule(8, 1e-3), 1)
+        teacher = export.load_teacher(str(path))
+    # The student's only label is of the other head, and has no direction.
+    other = replace(read_gaze(labels)[0], gaze=np.zeros((0, 2)), in_frame=False)
+    teaching = Teaching(teacher, tmp_path / "cache", [HeadPhoto.of(upward)])
+    path = runs.train_direction([other], tmp_path, loop.Schedule(40, 3e-3), "builtin", 4, teaching)
+    (gaze,) = GazeFollower(direction_model=path)(scene, [upward[0].head])
+    assert gaze.direction[1] < -0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_teachers_target_lands_where_the_label_does_in_every_view(labels, tmp_path, seed):
+    photo = HeadPhoto.of(read_gaze(labels)[:1])
+    cases, outputs = Teaching(export.load_teacher("builtin"), tmp_path, [photo]).prepare([])
+    case = replace(cases[0], gaze=np.float32([[12.5 / 32, 20.5 / 32]]), in_frame=True)
+    record = np.array([outputs.head(case)])
+    record["heatmap"] = 0
+    record["heatmap"][0, 20, 12] = 1
+    store(outputs.head_path(case), record.view(np.uint8))
+    made = GazeBatches([[case]], 12, 0, (32, 32), teacher=outputs)(np.random.default_rng(seed))
+    heatmaps, mass = taught_heatmaps({name: torch.from_numpy(v) for name, v in made.items()})
+    inside = (made["in_frame"] > 0) & (np.abs(made["point"] - 0.5).max(1) < 0.42)
+    assert inside.any() and mass[inside].min() > 0.7 and mass[made["in_frame"] == 0].max() < 0.5
+    points = heatmaps.numpy() @ cell_centres(32, 32)
+    assert points[inside] == pytest.approx(made["point"][inside], abs=0.01)
+
+
+def test_a_run_with_a_time_limit_ends_at_its_lowest_rate():
+    schedule = loop.Schedule(1000, 1.0, minutes=2)
+    assert schedule.share_done(100, 60) == schedule.share_done(500, 1) == 0.5
+    assert schedule.rate_at(schedule.share_done(100, 125)) == pytest.approx(0.01)
 
 
 def test_a_chooser_learns_its_labels(labels, tmp_path):
@@ -119,8 +168,15 @@ def test_each_design_learns_and_ignores_just_what_is_switched_off(labels, networ
         by_picture(read_gaze(labels)), 2, 0, (net.scene.side, net.gaze.side), None
     )
     batch = {k: torch.from_numpy(v) for k, v in batches(np.random.default_rng(0)).items()}
-    sum(GazeLosses()(net, batch).values()).backward()
-    assert all(p.grad.isfinite().all() for p in net.readout.parameters())
+    optimiser, losses = torch.optim.Adam(net.parameters(), 1e-5), []
+    for _ in range(3):
+        torch.manual_seed(0)  # the same dropout each time
+        optimiser.zero_grad()
+        terms = gaze_losses(net, batch)
+        terms["point"].backward()
+        optimiser.step()
+        losses.append(terms["point"].item())
+    assert losses[2] < losses[1] < losses[0]
 
     def heatmap(**changes):
         inputs = {"scene": batch["scenes"][:1], "crops": batch["crops"][:1], "kept": None}
