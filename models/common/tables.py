@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from pydantic import ValidationError
 
@@ -34,12 +34,24 @@ def from_text(cell: str) -> str:
     return cell.removeprefix("'") if cell.lstrip("'").startswith(FORMULA) else cell
 
 
+def csv_cell(name: str) -> str:
+    """Guarded and quoted, for a line that is joined by hand."""
+    csv.writer(line := io.StringIO()).writerow([as_text(name), ""])
+    return line.getvalue().removesuffix(",\r\n")
+
+
+@contextmanager
+def table_file(path: Path, columns: Sequence[str]) -> Iterator[TextIO]:
+    """Open for the lines below its header."""
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(columns)
+        yield file
+
+
 @contextmanager
 def table_writer(path: Path, columns: Sequence[str]) -> Iterator[Any]:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(columns)
-        yield writer
+    with table_file(path, columns) as file:
+        yield csv.writer(file, lineterminator="\n")
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

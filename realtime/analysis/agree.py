@@ -16,7 +16,7 @@ from realtime.analysis.coding import (
     tiers_of,
     unknown_target,
 )
-from realtime.analysis.corrections import KINDS
+from realtime.analysis.corrections import UNNAMED_KINDS
 from realtime.analysis.inputs import VIDEO_SUFFIXES
 from realtime.analysis.names import folded
 from realtime.analysis.runner import annotations_of
@@ -44,7 +44,7 @@ def agree(
         people = {renamed(label, renames) for label in scorer.names.labels.values()}
         regions = {renamed(region, renames) for region in scorer.regions}
         coded = _tiers_for(coding, people, name, renames, scorer.info["duration_s"])
-        known = people | regions | {renamed(kind, renames) for kind in KINDS}
+        known = people | regions | {renamed(kind, renames) for kind in UNNAMED_KINDS}
         for target in sorted(_targets(coded) - known):
             log.warning("%s: %s", coding.path, unknown_target(target, known))
         found = tiers_of(annotations_of(scorer.score().model), renames)
@@ -66,7 +66,7 @@ def agree_between(
         ours.check(coded, renames, max(look.end_s for person in coded for look in found[person]))
         if filler:
             found = {p: _filled(found[p], max(ends_s), filler) for p in coded}
-        objects = (_targets(coded) | _targets(found)) - {*KINDS, "away", filler}
+        objects = (_targets(coded) | _targets(found)) - {*UNNAMED_KINDS, "away", filler}
         pairs.append(Pair.of(name, coded, found, objects, filler))
     return Agreement(pairs, AttentionSettings())
 

@@ -17,7 +17,7 @@ from realtime.analysis.coding import (
     tiers_of,
     unknown_target,
 )
-from realtime.analysis.corrections import KINDS, NAMED_KINDS, Correction
+from realtime.analysis.corrections import UNNAMED_KINDS, Correction
 from realtime.analysis.job import Job
 from realtime.analysis.names import Names, folded
 from realtime.analysis.outputs import Outputs
@@ -26,8 +26,6 @@ from realtime.analysis.study import Study
 from realtime.analysis.timeline import ROUNDING_S, Timeline, side_by_side
 
 log = logging.getLogger(__name__)
-
-UNNAMED_KINDS = [kind for kind in KINDS if kind not in NAMED_KINDS]
 
 
 def correct(

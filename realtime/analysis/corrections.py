@@ -23,6 +23,7 @@ from realtime.types import TargetKind
 CORRECTIONS = "corrections.csv"
 KINDS = get_args(TargetKind)
 NAMED_KINDS = ("region", "person")
+UNNAMED_KINDS = [kind for kind in KINDS if kind not in NAMED_KINDS]
 UNSURE: TargetKey = ("unsure", None)
 Timelines = dict[int, Timeline[TargetKey]]  # by person; one who is a target is named by their id
 

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from models.common.errors import GazelineError
 from models.common.files import sha256_of
 from models.common.images import PHOTO_SUFFIXES
+from realtime.address import printable
 from realtime.analysis import store
 from realtime.analysis.outputs import RESULT, read_record
 from realtime.video.decoder import Video
@@ -115,7 +116,7 @@ def _is_copy(path: Path, other: Path) -> bool:
 def _files(given: Path) -> Iterator[tuple[Path, Path]]:
     """Each file, and its path from what was given."""
     if not given.exists():
-        raise GazelineError(f"{given} does not exist.")
+        raise GazelineError(f"{printable(str(given))} does not exist.")
     if not given.is_dir():
         yield given.parent.resolve() / given.name, Path(given.name)
         return

@@ -4,13 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from models.common.boxes import Floats, centres
-from models.common.tables import as_text, table_writer
+from models.common.tables import csv_cell, table_file
 from realtime.analysis import store
 from realtime.analysis.adapter import Adapter
 from realtime.analysis.corrections import Timelines
@@ -29,6 +31,7 @@ FRAME_COLUMNS = (
     *("gaze_x", "gaze_y", "in_frame", "target_kind", "target", "probability"),
     *("direction_x", "direction_y", "direction_z", "at_camera", "corrected"),
 )
+STEPS = 10_000  # fractions are written with four decimals
 
 
 class ScoredChunk(NamedTuple):
@@ -96,7 +99,7 @@ class Scorer:
         looks, attention = Looks(self.names.labels), self.settings.attention
         result = ScoredInput(looks, looks, self.corrections, trials)
         events, first_frame = Events(attention, self.settings.people.memory_s), 0
-        with table_writer(frames_csv, FRAME_COLUMNS) if frames_csv else nullcontext() as writer:
+        with table_file(frames_csv, FRAME_COLUMNS) if frames_csv else nullcontext() as file:
             for scored in self.chunks():
                 chunk, ids = scored.chunk, scored.chunk.people.ids.tolist()
                 result.tells_eye_contact &= chunk.people.has_choice
@@ -104,8 +107,8 @@ class Scorer:
                     seen = dict(zip(ids[rows], scored.model_targets[rows], strict=True))
                     looks.add(events.update(start_s, end_s, seen))
                 _add_up(result, chunk, scored.targets)
-                if writer:
-                    writer.writerows(_frame_rows(looks, scored, first_frame))
+                if file:
+                    file.write("".join(_frame_lines(looks, scored, first_frame)))
                 first_frame += len(chunk.counts)
         looks.add(events.finish())
         looks.sort()
@@ -127,7 +130,7 @@ def _add_up(result: ScoredInput, chunk: ResultChunk, targets: list[Target]) -> N
         own, totals = people.ids == number, result.totals[number]
         totals.seen += _runs(starts[own], ends[own])
         totals.known += _runs(starts[own & is_sure], ends[own & is_sure])
-        totals.heat += np.einsum("n,nyx->yx", people.in_frame[own], people.heatmaps[own])
+        totals.heat += np.tensordot(people.in_frame[own], people.heatmaps[own], 1)
         totals.places += centres(people.heads[own]).sum(0)
         totals.frames += int(own.sum())
 
@@ -140,26 +143,32 @@ def _runs(starts: np.ndarray, ends: np.ndarray) -> list[list[float]]:
     return list(np.column_stack([starts[np.r_[True, apart]], ends[np.r_[apart, True]]]).tolist())
 
 
-def _frame_rows(looks: Looks, scored: ScoredChunk, first_frame: int) -> Iterator[Sequence[object]]:
+def _frame_lines(looks: Looks, scored: ScoredChunk, first_frame: int) -> Iterator[str]:
+    """Joined by hand, as the csv module would take a third of all scoring time over these."""
     people = scored.chunk.people
-    places = _rounded(people.heads, people.points, people.in_frame)
-    sights = _rounded(people.directions, people.at_camera)
-    if not people.has_choice:
-        sights = [[""] * len(sight) for sight in sights]
+    places = _decimals(people.heads, people.points, people.in_frame)
+    sights = _decimals(people.directions, people.at_camera) if people.has_choice else repeat(",,,")
     ids, keys = people.ids.tolist(), {target[:2] for target in scored.targets}
-    labels = {number: as_text(looks.labels[number]) for number in set(ids)}
-    names = {key: as_text(looks.name_of(key) or "") for key in keys}
+    labels = {number: csv_cell(looks.labels[number]) for number in set(ids)}
+    names = {key: csv_cell(looks.name_of(key) or "") for key in keys}
+    chances = _decimals(np.round([target.probability for target in scored.targets], 3))
+    rows_of = zip(ids, places, scored.targets, chances, sights, scored.corrected, strict=False)
     cells = [
-        (labels[number], *place, kind, names[kind, name], round(chance, 3), *sight, corrected)
-        for number, place, (kind, name, chance), sight, corrected in zip(
-            ids, places, scored.targets, sights, scored.corrected, strict=True
-        )
+        f"{labels[number]},{place},{kind},{names[kind, name]},{chance},{sight},{corrected}"
+        for number, place, (kind, name, _), chance, sight, corrected in rows_of
     ]
-    nobody = [("",) * (len(FRAME_COLUMNS) - 2)]
+    nobody = ["," * (len(FRAME_COLUMNS) - 3)]
     for frame, (start_s, _, rows) in enumerate(scored.chunk.frames(), first_frame):
+        start = f"{frame},{round(start_s, 6)}"
         for row in cells[rows] or nobody:
-            yield frame, round(start_s, 6), *row
+            yield f"{start},{row}\n"
 
 
-def _rounded(*columns: Floats) -> list[list[object]]:
-    return list(np.column_stack(columns).astype(float).round(4).tolist())
+def _decimals(*columns: np.ndarray) -> Iterator[str]:
+    steps = np.rint(np.column_stack(columns).astype(float) * STEPS).tolist()
+    return (",".join(map(_decimal, row)) for row in steps)
+
+
+@lru_cache(4 * STEPS)
+def _decimal(steps: float) -> str:
+    return str(steps / STEPS + 0.0)
