@@ -1,7 +1,7 @@
 """What two corrected minutes do for the other videos of one room: python benchmarks/adapt.py DIR
 
 DIR is a study of the clips that one-room/coding.csv names, analysed with one-room/regions.toml. It
-is left as it is. The coding is model-labelled, from two frames a second, where the target was clear.
+is left as it is. The coding is model-labelled from two frames a second, where it was clear.
 """
 
 import json

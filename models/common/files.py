@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 
+from models.common.errors import GazelineError
+
 ABANDONED_S = 600
 
 
@@ -50,6 +52,11 @@ def write_through(path: Path, data: bytes) -> None:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
+
+
+def check_size(path: Path, most_mb: int) -> None:
+    if path.stat().st_size > most_mb * 1e6:
+        raise GazelineError(f"{path} is too large: the limit is {most_mb} MB.")
 
 
 def sha256_of(path: Path) -> str:

@@ -22,7 +22,7 @@ from realtime.types import People, Target
 ADAPTER = "adapter.json"
 Array = NDArray[np.float64]
 PERSON: TargetKey = ("person", None)  # the other head that the gaze model finds likeliest
-LEAST_PRIOR = 0.05
+DOUBT = 0.35  # spread over all classes, beside 1 for the gaze model's answer
 
 
 def features_of(people: People) -> Array:
@@ -45,7 +45,7 @@ def priors_of(people: People, targets: Sequence[Target], classes: Sequence[Targe
     for row, target in enumerate(targets):
         if (index := column.get(class_of(target[:2]))) is not None:
             beliefs[row, index] = 1
-    beliefs += LEAST_PRIOR
+    beliefs += DOUBT / len(classes)
     beliefs[people.watched[:, 0] == 0, column[PERSON]] = 1e-9  # there is nobody to look at
     return np.asarray(log_softmax(np.log(beliefs), axis=1))
 

@@ -49,6 +49,8 @@ def agree(
             log.warning("%s: %s", coding.path, unknown_target(target, known))
         found = tiers_of(annotations_of(scorer.score().model), renames)
         pairs.append(Pair.of(name, coded, found, regions, filler))
+    if len({study.job(name).weights for name in codings}) > 1:
+        log.warning("These inputs were analysed with different weights: compare them one by one.")
     return Agreement(pairs, study.options.for_scoring().attention)
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from realtime.analysis.job import Inference, Job
 from realtime.analysis.meter import Meter
 from realtime.analysis.options import Blur
 from realtime.analysis.outputs import STUDY, Outputs
-from realtime.analysis.runner import run_job
+from realtime.analysis.runner import drop_revealing_overlay, run_job
 from realtime.analysis.store import PARTS
 from realtime.analysis.study import Study
 from realtime.analysis.trials import check_unit
@@ -67,6 +67,9 @@ def analyze(
         due = {j.input.name for j in study.jobs() if not j.is_inferred} & asked | again
         inference = _inference(study, settings) if due else None
         study.save(recomputing=sorted(again))  # nothing is written before this line
+        for job in study.jobs():
+            with suppress(GazelineError):  # a mistake in its own masks, which its run reports
+                drop_revealing_overlay(job, Outputs(job.folder))
 
         def jobs() -> Iterator[Job]:
             for job in study.jobs():
@@ -97,8 +100,8 @@ def _take_options(study: Study, named: Settings, files: dict[str, Path | None]) 
     options = study.options.with_settings(named).with_files(files, study.input_names)
     if named.model_fields_set & set(PARTS):
         options = options.with_models(named, identity(follower_for(named, check_files=True)))
-    is_new, study.options = options.trials != study.options.trials, options
-    if is_new:
+    study.options = options
+    if "trials" in options.files:
         _check_trials(study)
 
 

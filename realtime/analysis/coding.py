@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from models.common.errors import GazelineError
+from models.common.files import check_size
 from models.common.tables import WORKBOOKS, blame, read_table
 from realtime.analysis.export.elan import Annotation, ElanFile, read_elan
 from realtime.analysis.names import folded
@@ -25,6 +26,7 @@ from realtime.analysis.trials import INPUT_ALIASES, InputNames
 log = logging.getLogger(__name__)
 
 SUFFIXES = {".eaf", ".csv", ".tsv", ".txt", *WORKBOOKS}
+MOST_MB = 100
 ALIASES = {
     **SPAN_ALIASES,
     **INPUT_ALIASES,
@@ -97,6 +99,7 @@ def read_codings(paths: Sequence[Path], inputs: InputNames) -> Iterator[Coding]:
         if given.is_dir() and not found:
             raise GazelineError(f"There is no ELAN file or table in {given}.")
         for path in found or [given]:
+            check_size(path, MOST_MB)
             if path.suffix.lower() == ".eaf":
                 elan = read_elan(path)
                 yield Coding(path, elan.annotations, elan=elan)

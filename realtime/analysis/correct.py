@@ -1,7 +1,7 @@
 """`gazeline correct`: turning a user's coding, or their edits of ours, into corrections."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from models.common.errors import GazelineError
@@ -50,11 +50,12 @@ def correct(
 def corrections_in(coding: Coding, job: Job, renames: Renames) -> list[Correction]:
     """Of a file that Gazeline wrote, the edits. Of any other, every look."""
     names, tiers = job.names(), coding.tiers(renames)
-    duration_s = (job.info or {})["duration_s"]
+    duration_s, regions = (job.info or {})["duration_s"], {folded(n): n for n in job.regions()}
     if job.input.is_photo:
         raise GazelineError(f"{job.input.name} is a photo, which has no looks to correct.")
     coding.check(filter(names.called, tiers), renames, duration_s)
     if (before := _before_edits(coding, job, renames)) is not None:
+        before, tiers = (_by_present_name(own, names, regions) for own in (before, tiers))
         tiers = {tier: edits for tier, edits in _edits(before, tiers) if edits}
     strangers = [tier for tier in tiers if not names.called(tier)]
     if strangers and (
@@ -67,7 +68,7 @@ def corrections_in(coding: Coding, job: Job, renames: Renames) -> list[Correctio
         )
     if strangers:
         log.warning("Left out, as nobody has the name: %s", "; ".join(strangers))
-    regions, corrections = {folded(name): name for name in job.regions()}, []
+    corrections = []
     for tier in (tier for tier in tiers if tier not in strangers):
         person = names.labels[names.called(tier) or 0]
         for start_s, end_s, value in tiers[tier]:
@@ -101,10 +102,26 @@ def _before_edits(coding: Coding, job: Job, renames: Renames) -> Tiers | None:
     return tiers_of(coding.elan.original, renames)
 
 
+def _by_present_name(tiers: Tiers, names: Names, regions: Collection[str]) -> Tiers:
+    """So that it is no edit to write a person's name for their id."""
+
+    def present(label: str) -> str:
+        return folded(names.labels.get(names.called(label) or 0, label))
+
+    merged: Tiers = {}
+    for tier, looks in tiers.items():
+        for start_s, end_s, value in looks:
+            target = value if value in regions else present(value)
+            merged.setdefault(present(tier), Timeline()).set(start_s, end_s, target)
+    return merged
+
+
 def _edits(before: Tiers, after: Tiers) -> Iterator[tuple[str, Timeline[str]]]:
-    """Where a look was deleted, the target is `unsure`."""
-    for tier in before | after:
-        both = side_by_side(before.get(tier, Timeline()), after.get(tier, Timeline()))
+    """Where a look was deleted, the target is `unsure`. Where a whole tier was, nothing changes."""
+    if gone := [tier for tier in before if tier not in after]:
+        log.warning("Left as they are, as the file has no look of theirs: %s", "; ".join(gone))
+    for tier, looks in after.items():
+        both = side_by_side(before.get(tier, Timeline()), looks)
         edits = Timeline((a, b, new or "unsure") for a, b, (old, new) in both if new != old)
         yield tier, Timeline(s for s in edits.joined() if s.end_s - s.start_s > ROUNDING_S)
 

@@ -24,6 +24,7 @@ CORRECTIONS = "corrections.csv"
 KINDS = get_args(TargetKind)
 NAMED_KINDS = ("region", "person")
 UNNAMED_KINDS = [kind for kind in KINDS if kind not in NAMED_KINDS]
+STORED_ID = re.compile(r"id ?(\d+)", re.IGNORECASE)
 UNSURE: TargetKey = ("unsure", None)
 Timelines = dict[int, Timeline[TargetKey]]  # by person; one who is a target is named by their id
 
@@ -58,6 +59,11 @@ def write_corrections(path: Path, corrections: Sequence[Correction]) -> None:
     ]
     with written(path) as partial:
         write_table(partial, Correction._fields, reversed(dict.fromkeys(reversed(rounded))))
+
+
+def stored_ids_in(corrections: Iterable[Correction]) -> list[int]:
+    labels = {label or "" for row in corrections for label in (row.person, row.target)}
+    return sorted(int(found[1]) for found in map(STORED_ID.fullmatch, labels) if found)
 
 
 def anchored(correction: Correction, names: Names) -> Iterator[Correction]:
@@ -106,7 +112,7 @@ def _anchor(person: int, time_s: float, names: Names) -> str:
 def _person(label: str, time_s: float, names: Names) -> int:
     if person := names.called(label):
         return person
-    stored = re.fullmatch(r"id ?(\d+)", label, re.IGNORECASE)
+    stored = STORED_ID.fullmatch(label)
     if stored and int(stored[1]) in names.stored_ids:
         return names.person_at(int(stored[1]), time_s)
     raise GazelineError(f"nobody is called {label!r}, whom the row at {time_s:g} s names")

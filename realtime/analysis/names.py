@@ -140,11 +140,17 @@ class Names:
                 problem = "is listed twice" if number in known else "is not in this input"
                 raise GazelineError(f"{path}: id {number} {problem}.")
         self.named = {min(ids): name for name, ids in groups.items()}
-        self.labels = {n: str(n) for n in self._tracks if n not in listed} | self.named
+        # Someone whom a user has coded stays, also if the models no longer find them.
+        shown = [*self._tracks, *info.get("corrected_ids", [])]
+        self.labels = {n: str(n) for n in shown if n in known and n not in listed} | self.named
         self._by_label = {folded(label): number for number, label in self.labels.items()}
         if len(self._by_label) < len(self.labels):
             raise GazelineError(f"{path}: a name is the same as another person's id or name.")
-        self.unseen = [name for name, ids in groups.items() if not self._tracks.keys() & ids]
+        self.unseen = [
+            label
+            for number, label in self.labels.items()
+            if not self._tracks.keys() & groups.get(label, [number])
+        ]
         self.unused_id = max(known, default=0) + 1
         self._becomes = np.arange(self.unused_id)
         self._becomes[file.ignore] = 0

@@ -72,7 +72,7 @@ class Options:
     def from_results(
         cls, study: Mapping[str, Any], results: Mapping[str, Mapping[str, Any]], folder: Path
     ) -> Self:
-        """From the inputs' own records, where `study` is of version 1 or is damaged."""
+        """From the inputs' own records, where `study` is of version 1 or is lost."""
         scored = {name: record for name, record in results.items() if "settings" in record}
         with_own_regions_last = sorted(scored, key=lambda n: (folder / n / "regions.toml").exists())
         record = {**(scored[with_own_regions_last[0]] if scored else {}), **study}
@@ -101,7 +101,7 @@ class Options:
             "overlay": self.overlay,
             "blur": self.blur,
             "sources": {name: relative_path(path, folder) for name, path in self.files.items()},
-            "place": key_of(str(folder)),
+            "place": None if self.has_moved else key_of(str(folder)),
         }
 
     def with_settings(self, named: Settings) -> Self:
@@ -129,6 +129,8 @@ class Options:
         for name in TYPED_FILES:
             path = named.get(name) or files.get(name)
             if not path or not (named.get(name) or path.exists()):
+                if path and self.has_moved:
+                    del files[name]
                 continue
             content: Any = read_trials(path, inputs) if name == "trials" else read_regions(path)
             if not named.get(name) and content != getattr(self, name):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from models.common.errors import GazelineError
-from models.common.files import replace_text, sha256_of, unused_name, written
+from models.common.files import sha256_of, unused_name, written
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,8 @@ class Outputs:
         if self._path.exists() and not read_record(self._path):
             set_aside(self._path, "damaged", "cannot be read")
         self.record = {"format": FORMAT} | self.record | {"version": VERSION} | fields
-        replace_text(self._path, json.dumps(self.record, indent=1) + "\n")
+        with written(self._path) as partial:
+            partial.write_text(json.dumps(self.record, indent=1) + "\n")
 
     def is_intact(self, name: str) -> bool:
         path = self.folder / name

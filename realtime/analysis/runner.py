@@ -17,7 +17,7 @@ from models.common.tables import write_table
 from models.common.terminal import describe
 from realtime.analysis import social, store
 from realtime.analysis.checkpoint import Checkpoint
-from realtime.analysis.corrections import CORRECTIONS
+from realtime.analysis.corrections import CORRECTIONS, read_corrections, stored_ids_in
 from realtime.analysis.export.elan import Annotation, write_elan
 from realtime.analysis.export.overlay import Painter, write_overlay
 from realtime.analysis.export.privacy import Concealer
@@ -51,7 +51,7 @@ def run_job(job: Job, progress: Progress = lambda _: None) -> str | None:
     try:
         if not facts.items() <= outputs.record.items():
             outputs.save(**facts)
-        _drop_revealing_overlay(job, outputs)
+        drop_revealing_overlay(job, outputs)
         if job.inference and (job.inference.again or not job.is_inferred):
             _infer(job, job.inference, outputs, progress)
             job = replace(job)
@@ -81,7 +81,11 @@ def _infer(job: Job, inference: Inference, outputs: Outputs, progress: Progress)
     settings, path = inference.settings, job.input.path
     if path.exists() and not job.input.is_present and job.has_store:
         raise GazelineError(f"{path} is no longer the file that was analysed.")
-    if identity(follower := follower_for(settings, check_files=True)) != inference.models:
+    job.regions()  # mistakes in the user's files are found before the long part
+    if job.has_store:
+        job.scorer()
+    is_stale = identity(follower_for(settings)) != inference.models
+    if identity(follower := follower_for(settings, check_files=is_stale)) != inference.models:
         raise GazelineError("This worker has other models: install the same Gazeline on it.")
     info: dict[str, Any] = inference.models | {
         "settings": inference_settings(job.options.settings),
@@ -127,6 +131,7 @@ def _with_users_ids(
         unused = max([0, *earlier, *(split.new_id for split in splits)]) + 1
         info |= {"retired_ids": sorted(earlier), "ids": key_of(info["key"], old["key"])}
         info["numbering"] = store.numbering_of(old)
+        info["corrected_ids"] = stored_ids_in(read_corrections(job.folder / CORRECTIONS))
         return with_earlier_ids(checkpoint.chunks, lambda: store.read_chunks(stored), unused)
     elif outputs.record.get("ids_of", info["ids"]) != info["ids"]:
         for path in own:
@@ -200,10 +205,13 @@ def _notes(job: Job, scorer: Scorer, trials: list[Trial]) -> Iterator[str]:
         yield f"The file has been replaced. The old one's names and results are in {REPLACED}/."
 
 
-def _drop_revealing_overlay(job: Job, outputs: Outputs) -> None:
+def drop_revealing_overlay(job: Job, outputs: Outputs) -> None:
     """One that hides less than the study now asks goes at once, whatever happens next."""
     hides = job.options.blur != "none" or job.masks()
-    if hides and job.overlay.exists() and outputs.record.get("privacy_key") != job.privacy_key:
+    is_stale = outputs.record.get("privacy_key") != job.privacy_key
+    # Release 0.2 blurred only heads. An upgrade alone must not delete what cannot be drawn again.
+    is_old_blur = outputs.record.get("blurred") and "privacy_key" not in outputs.record
+    if hides and is_stale and job.overlay.exists() and not is_old_blur:
         outputs.clear(OVERLAYS)
         outputs.save(overlay_due=True)
 

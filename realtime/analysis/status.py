@@ -87,7 +87,8 @@ def _notes(job: Job, record: dict[str, Any]) -> Iterator[str]:
         yield f"{path.name} has edits that are in no table yet: `gazeline correct` takes them."
     if job.options.blur != "none" and any(job.folder.glob("overlay.edited*")):
         yield "overlay.edited is not Gazeline's to replace, and may show faces."
-    if job.options.blur == "heads" and job.overlay.exists():
+    is_old_blur = record.get("blurred") and "privacy_key" not in record
+    if job.overlay.exists() and (job.options.blur == "heads" or is_old_blur):
         yield "Its overlay blurs only the heads that were found: watch it before you share it."
     if job.study_adapter and not job.input.is_photo and record.get("adapted") == 0:
         yield "It is not adapted: `gazeline adapt` had other weights, settings or regions."

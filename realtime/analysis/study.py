@@ -1,5 +1,6 @@
 """A study's folder: its inputs and options, and every change that a user makes to it."""
 
+import json
 import logging
 import shutil
 from collections.abc import Iterable, Iterator
@@ -11,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from models.common.errors import GazelineError
-from models.common.files import path_from, relative_path
+from models.common.files import path_from, relative_path, replace_text
 from models.common.tables import blame
 from realtime.analysis import store
 from realtime.analysis.adapter import ADAPTER, Adapter
@@ -35,6 +36,7 @@ from realtime.analysis.trials import InputNames, by_input
 log = logging.getLogger(__name__)
 
 LOCK, LOCK_WAIT_S = ".lock", 2.0
+BACKUP = ".study-backup.json"
 
 
 class Study:
@@ -74,6 +76,7 @@ class Study:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Keep other writers out, and start from what the last one left. It can be nested."""
+        is_new = not self.folder.exists()
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             held = self._lock.acquire()
@@ -81,10 +84,15 @@ class Study:
             raise GazelineError(
                 f"Another Gazeline is writing to {self.folder}. Try again when it has finished."
             ) from None
-        with held:
-            if self._lock.lock_counter == 1:
-                self._read()
-            yield
+        try:
+            with held:
+                if self._lock.lock_counter == 1:
+                    self._read()
+                yield
+        except GazelineError:
+            if is_new and all(path.name == LOCK for path in self.folder.iterdir()):
+                shutil.rmtree(self.folder)  # a command that is refused leaves nothing behind
+            raise
 
     def save(self, **fields: Any) -> None:
         inputs = {
@@ -94,7 +102,9 @@ class Study:
         options = self.options.as_fields(self.folder)
         for name in self.inputs:  # an input belongs to the study for as long as its folder does
             (self.folder / name).mkdir(exist_ok=True)
-        Outputs(self.folder, STUDY).save(gazeline=RELEASE, **options, inputs=inputs, **fields)
+        outputs = Outputs(self.folder, STUDY)
+        outputs.save(gazeline=RELEASE, **options, inputs=inputs, **fields)
+        replace_text(self.folder / BACKUP, json.dumps(outputs.record))
 
     @property
     def input_names(self) -> InputNames:
@@ -179,9 +189,11 @@ class Study:
 
     def _read(self) -> None:
         """Each fact is kept in two places, so that one damaged file loses nothing."""
-        record = read_record(self.folder / STUDY) or {}
+        needed = {"inputs", *Options().as_fields(self.folder)}
+        records = [read_record(self.folder / name) or {} for name in (STUDY, BACKUP)]
+        record = next((record for record in records if record.keys() >= needed), records[0])
         listed, results = record.get("inputs", {}), {}
-        is_whole = record.keys() >= Options().as_fields(self.folder).keys()
+        is_whole = record.keys() >= needed
         self.inputs = {}
         for folder in sorted(self.folder.glob("*/")):
             name, result = folder.name, read_record(folder / RESULT) or {}

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from models.common.errors import GazelineError
+from models.common.files import check_size
 from models.common.tables import blame, read_table
 from realtime.analysis.names import folded
 from realtime.analysis.spans import SPAN_ALIASES, span_of, with_decimal_points, wrong_unit
@@ -17,6 +18,7 @@ _INPUTS = ("video", "file", "filename", "file_name", "video_name", "video_file",
 INPUT_ALIASES = dict.fromkeys((*_INPUTS, "media_file_name", "input_name"), "input")
 COLUMNS = ("input", "trial", "start_s", "end_s")
 EVERY_INPUT = "*"
+MOST_MB, MOST_TRIALS = 20, 10_000  # of the file; of one input
 # A column of one of these names tells videos apart, whatever it holds.
 WHOSE = {"dyad", "participant", "subject", "session", "child", "infant", "family", "recording", ""}
 
@@ -70,11 +72,14 @@ class InputNames:
 
 def read_trials(path: Path, inputs: InputNames) -> list[Trial]:
     """A row that names no input is for all."""
+    check_size(path, MOST_MB)
     lines = list(read_table(path, COLUMNS[1:], SPAN_ALIASES | INPUT_ALIASES))
     rows = [row for _, row in lines]
     inputs.check_columns(path, rows, COLUMNS)
     with_decimal_points(rows)
-    named = [index for index, row in enumerate(rows) if row.get("input", "") not in ("", "*")]
+    named = [
+        index for index, row in enumerate(rows) if row.get("input", "") not in ("", EVERY_INPUT)
+    ]
     trials = []
     for index, (origin, row) in enumerate(lines):
         with blame(origin):
@@ -101,6 +106,8 @@ def by_input(trials: Iterable[Trial], inputs: InputNames) -> dict[str, list[Tria
         for name in inputs.all if is_for_all else filter(None, [inputs.find(trial.input)]):
             if trial.name in own[name]:
                 raise GazelineError(f"{name} has the trial {trial.name} twice")
+            if len(own[name]) == MOST_TRIALS:
+                raise GazelineError(f"{name} has more than {MOST_TRIALS:,} trials")
             own[name][trial.name] = trial
     return {name: list(found.values()) for name, found in own.items()}
 

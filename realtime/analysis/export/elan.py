@@ -103,12 +103,13 @@ def read_elan(path: Path) -> ElanFile:
 
 
 def has_edits(path: Path) -> bool:
-    """Whether it can be read, and may hold annotations other than those that Gazeline wrote."""
+    """Whether Gazeline wrote it, and it may now hold other annotations."""
     try:
         file = read_elan(path)
     except (GazelineError, OSError):
         return False
-    return file.original is None or sorted(file.annotations) != sorted(file.original)
+    is_same = file.original is not None and sorted(file.annotations) == sorted(file.original)
+    return file.made_by is not None and not is_same
 
 
 def _annotations(root: Element, shift_ms: int) -> Iterator[Annotation]:

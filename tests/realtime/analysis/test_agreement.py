@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
-from studies import LEFT, looks_in, make_study, notes_of, person, rows
+from studies import LEFT, RIGHT, looks_in, make_study, notes_of, person, rows
 from typer.testing import CliRunner
 
 from models import GazelineError
@@ -86,7 +86,8 @@ def turning(mistake):
 
     def people_at(time_s):
         is_door, jitter = int(time_s) % 4 >= 2, 0.1 * np.sin(37 * time_s)
-        return [person(1, LEFT, mistake if is_door else "toy", (jitter - is_door, 0.5, 0))]
+        turner = person(1, LEFT, mistake if is_door else "toy", (jitter - is_door, 0.5, 0))
+        return [turner, person(2, RIGHT, "toy", (-1, 0.5, 0))]
 
     return people_at
 
@@ -101,12 +102,14 @@ def test_corrected_inputs_put_another_right_also_from_mistakes_alone(tmp_path, t
     correct(study, [table(tmp_path / "mine.csv", mine)])
     result = json.loads(run("adapt", study, "--json"))
     assert (result["before"]["right"], result["after"]["right"]) == (0.5, 1) and result["used"]
-    assert looks_in(study / "c") == looks_in(study / "a") and len(looks_in(study / "c")) == 8
+    assert sorted(looks_in(study / "c")) == sorted(looks_in(study / "a"))
+    assert len(looks_in(study / "c")) == 9
+    assert "2 toy 0 16" in looks_in(study / "c")  # someone whom no correction is about
     assert {row["adapted"] for row in rows(study / "summary.csv")} == {"1"}
     assert agree(study, [tmp_path / "mine.csv"]).observed <= 0.5
     (study / "c/regions.toml").write_text("")
     analyze([], study)
-    assert "not adapted" in notes_of(study)["c"] and looks_in(study / "c") == ["1 toy 0 16"]
+    assert "not adapted" in notes_of(study)["c"] and "1 toy 0 16" in looks_in(study / "c")
     run("remove", study / "a", "--yes")
     assert not (study / "adapter.json").exists()
 

@@ -98,6 +98,17 @@ def test_only_the_edits_of_an_elan_file_are_taken_however_late(study, caplog):
     assert not notes_of(study)["a"] and correct(study / "a", [study / "a/looks.eaf"])[0] == 0
 
 
+def test_a_deleted_or_renamed_tier_is_no_edit(study):
+    (study / "a/people.toml").write_text("")
+    analyze([], study)
+    document = pympi.Eaf(str(study / "a/looks.eaf"))
+    document.remove_tier("1")
+    document.rename_tier("2", "parent")
+    document.to_file(str(study.parent / "a.eaf"))
+    (study / "a/people.toml").write_text("[people]\nparent = 2")
+    assert correct(study / "a", [study.parent / "a.eaf"]) == (0, {})
+
+
 def test_corrections_follow_their_heads_through_renaming_and_splitting(study):
     take(study, "person,target,start,end\nchild,door,10,35\nparent,child,0,2\nparent,door,45,55")
     people = PeopleFile().with_name("Ann", 1).with_split(2, 50, 9).with_name("Bo", 9)

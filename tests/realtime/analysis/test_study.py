@@ -83,6 +83,12 @@ def test_a_deleted_video_is_noted_and_can_be_removed_whole(study):
     assert not any(b"secret" in path.read_bytes() for path in study.rglob("*.*"))
 
 
+def test_a_refused_command_leaves_no_folder(tmp_path):
+    with pytest.raises(GazelineError, match="does not exist"):
+        analyze([tmp_path / "a.mp4"], tmp_path / "o")
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_second_writer_is_refused(study, monkeypatch):
     monkeypatch.setattr(study_module, "LOCK_WAIT_S", 0)
     with Study(study).writing(), pytest.raises(GazelineError, match="Another Gazeline"):
@@ -145,8 +151,10 @@ def test_names_and_corrections_outlive_other_settings_but_not_another_video(tmp_
     assert states_of(out) == {"Zoë 1": "done", "a": "outdated"}
     assert {row["input"] for row in rows(out / "summary.csv")} == {"Zoë 1"}
     assert "Ann 2 0 0.48" in looks_in(folder)
+    analyze([clip], out, Settings(heads={"threshold": 1}))
+    assert looks_in(folder) == ["Ann 2 0 0.48"] and "no longer find" in notes_of(out)["Zoë 1"]
     write_video(clip, [scene] * 3)
-    analyze([clip], out)
+    analyze([clip], out, Settings(heads={"threshold": 0.45}))
     assert {row["person"] for row in rows(folder / "frames.csv")} == {"1", "2"}
     assert "Ann" in (folder / "replaced/people.toml").read_text()
 
