@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from models.common.errors import GazelineError
 from realtime.analysis.agreement import Agreement, Pair
@@ -17,7 +17,7 @@ from realtime.analysis.coding import (
     unknown_target,
 )
 from realtime.analysis.corrections import UNNAMED_KINDS
-from realtime.analysis.inputs import VIDEO_SUFFIXES
+from realtime.analysis.inputs import bare_name
 from realtime.analysis.names import folded
 from realtime.analysis.runner import annotations_of
 from realtime.analysis.study import Study
@@ -95,8 +95,7 @@ def _same_videos(*sides: Sequence[Path]) -> Iterator[tuple[str, Coding, Coding]]
 def _by_video(codings: Sequence[Coding]) -> dict[str, Coding]:
     found: dict[str, Coding] = {}
     for coding in codings:
-        file = PureWindowsPath(coding.hints[0])
-        name = folded(file.stem if file.suffix.lower() in VIDEO_SUFFIXES else file.name)
+        name = folded(bare_name(coding.hints[0]))
         if found.setdefault(name, coding) is not coding:
             raise GazelineError(f"{found[name].path} and {coding.path} both code {name}: give one.")
     return found

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from models.common.errors import GazelineError
 from models.common.files import check_size
 from models.common.tables import WORKBOOKS, blame, read_table
+from realtime.analysis import store
 from realtime.analysis.export.elan import Annotation, ElanFile, read_elan
 from realtime.analysis.names import folded
 from realtime.analysis.spans import (
@@ -56,7 +57,9 @@ class Coding(NamedTuple):
         if self.input:
             return [self.input]
         media = [self.elan.media] if self.elan and self.elan.media else []
-        return [*media, self.path.stem, self.path.resolve().parent.name]
+        folder = self.path.resolve().parent
+        is_in_results = (folder / store.NAME).exists()
+        return [*[folder.name] * is_in_results, *media, self.path.stem, folder.name]
 
     def tiers(self, renames: Renames) -> Tiers:
         return tiers_of(self.annotations, renames)
@@ -108,25 +111,23 @@ def read_codings(paths: Sequence[Path], inputs: InputNames) -> Iterator[Coding]:
 
 
 def by_input(codings: Iterable[Coding], inputs: InputNames, only: str | None) -> dict[str, Coding]:
-    """Each input's coding. With `only`, that input's: also a coding that names no video."""
+    """Each input's coding. With `only`, that input's: also a coding that names no other video."""
     found: dict[str, Coding] = {}
     others = []
     for coding in codings:
-        if only and (not coding.input or only in inputs.candidates(coding.input)):
-            name: str | None = only
-        elif only:
-            others.append(coding.input)
+        named = next(filter(None, map(inputs.candidates, coding.hints)), [])
+        if not named and not coding.input:
+            named = [only] if only else inputs.all * (len(inputs.all) == 1)
+        if only and only not in named:
+            others += named or [coding.input]
             continue
-        else:
-            with blame(str(coding.path)):
-                name = next(filter(None, map(inputs.find, coding.hints)), None)
-        if not name and len(inputs.all) == 1 and not coding.input:
-            name = inputs.all[0]
-        if not name:
+        if not only and len(named) != 1:
             raise GazelineError(
-                f"{coding.path}: no input is called {' or '.join(coding.hints[:2])}. Name the file "
-                "as its video, or give the table a column input."
+                f"{coding.path}: {'several inputs are' if named else 'no input is'} called "
+                f"{coding.hints[0]}. Name the file as the input's folder, or give the table a "
+                "column input."
             )
+        name = only or named[0]
         if name in found:
             raise GazelineError(f"{found[name].path} and {coding.path} both code {name}: give one.")
         found[name] = coding
@@ -158,7 +159,9 @@ def _from_table(path: Path, inputs: InputNames) -> Iterator[Coding]:
                 raise ValueError("the column input is empty: repeat the video's name")
             if not (row["person"] and (value := _target_in(row))):
                 raise ValueError("the row lacks its person or its target")
-            videos[row.get("input", "")].append(Annotation(row["person"], value, *span_of(row)))
+            videos[folded(row.get("input", ""))].append(
+                Annotation(row["person"], value, *span_of(row))
+            )
     for name, annotations in videos.items():
         yield Coding(path, annotations, name, is_looks_table="ended_by" in columns)
 

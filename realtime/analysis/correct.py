@@ -51,6 +51,8 @@ def corrections_in(coding: Coding, job: Job, renames: Renames) -> list[Correctio
     """Of a file that Gazeline wrote, the edits. Of any other, every look."""
     names, tiers = job.names(), coding.tiers(renames)
     duration_s, regions = (job.info or {})["duration_s"], {folded(n): n for n in job.regions()}
+    if len(regions) < len(job.regions()):
+        raise GazelineError("Two regions' names differ only in letter case or spaces: rename one.")
     if job.input.is_photo:
         raise GazelineError(f"{job.input.name} is a photo, which has no looks to correct.")
     coding.check(filter(names.called, tiers), renames, duration_s)

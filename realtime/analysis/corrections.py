@@ -4,6 +4,7 @@ A row holds people by their ids in the store, so it stays with the same head whe
 merged or split. Of two rows for one time, the later holds.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,9 +14,9 @@ from typing import NamedTuple, get_args
 
 from models.common.errors import GazelineError
 from models.common.files import written
-from models.common.tables import blame, read_table, write_table
+from models.common.tables import append_rows, blame, read_table, write_table
 from realtime.analysis.names import Names
-from realtime.analysis.spans import SPAN_ALIASES, span_of
+from realtime.analysis.spans import span_of, with_decimal_points
 from realtime.analysis.timeline import Timeline
 from realtime.attention.events import TargetKey
 from realtime.types import TargetKind
@@ -37,28 +38,32 @@ class Correction(NamedTuple):
     end_s: float
 
 
+def _check_target(kind: str, target: str | None) -> None:
+    if kind not in KINDS:
+        raise GazelineError(f"target_kind is {kind!r}, not one of {', '.join(KINDS)}")
+    if (kind in NAMED_KINDS) != bool(target):
+        raise GazelineError(f"the kind {kind} {'takes no' if target else 'needs a'} target")
+
+
 def read_corrections(path: Path) -> list[Correction]:
     corrections = []
-    for origin, row in read_table(path, Correction._fields, SPAN_ALIASES) if path.exists() else ():
+    lines = list(read_table(path, Correction._fields, {})) if path.exists() else []
+    with_decimal_points([row for _, row in lines])
+    for origin, row in lines:
         with blame(origin):
             kind, target = row["target_kind"].lower(), row["target"] or None
-            if kind not in KINDS:
-                raise ValueError(f"target_kind is {kind!r}, not one of {', '.join(KINDS)}")
-            if (kind in NAMED_KINDS) != bool(target):
-                raise ValueError(
-                    f"a row of kind {kind} {'takes no' if target else 'needs a'} target"
-                )
+            _check_target(kind, target)
             corrections.append(Correction(row["person"], kind, target, *span_of(row)))
     return corrections
 
 
-def write_corrections(path: Path, corrections: Sequence[Correction]) -> None:
-    """A row that is repeated is kept only in its last place."""
-    rounded = [
-        c._replace(start_s=round(c.start_s, 4), end_s=round(c.end_s, 4)) for c in corrections
-    ]
-    with written(path) as partial:
-        write_table(partial, Correction._fields, reversed(dict.fromkeys(reversed(rounded))))
+def append_corrections(path: Path, corrections: Sequence[Correction]) -> None:
+    """Whatever else a user has put in the file stays, such as a column of notes."""
+    if path.exists():
+        append_rows(path, [correction._asdict() for correction in corrections])
+    else:
+        with written(path) as partial:
+            write_table(partial, Correction._fields, corrections)
 
 
 def stored_ids_in(corrections: Iterable[Correction]) -> list[int]:
@@ -68,6 +73,9 @@ def stored_ids_in(corrections: Iterable[Correction]) -> list[int]:
 
 def anchored(correction: Correction, names: Names) -> Iterator[Correction]:
     """One that names people, as rows that hold their ids in the store."""
+    _check_target(correction.target_kind, correction.target)
+    if not 0 <= correction.start_s < correction.end_s < math.inf:
+        raise GazelineError("A correction's end_s must be after its start_s, which is from 0.")
     is_at_person = correction.target_kind == "person"
     labels = [correction.person, *([correction.target or ""] if is_at_person else [])]
     people = [_person(label, correction.start_s, names) for label in labels]
@@ -78,7 +86,8 @@ def anchored(correction: Correction, names: Names) -> Iterator[Correction]:
     )
     for start_s, end_s, (person, *other) in rows.joined():
         target = other[0] if other else correction.target
-        yield Correction(person, correction.target_kind, target, start_s, end_s)
+        if (span := (round(start_s, 4), round(end_s, 4)))[1] > span[0]:  # as the file holds them
+            yield Correction(person, correction.target_kind, target, *span)
 
 
 def timelines_of(corrections: Iterable[Correction], names: Names) -> Timelines:

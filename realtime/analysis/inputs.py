@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from itertools import chain, count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from models.common.errors import GazelineError
@@ -53,6 +53,12 @@ class Input(NamedTuple):
         with suppress(GazelineError), closing(Video(str(self.path))) as video:
             return video.duration_s
         return None
+
+
+def bare_name(text: str) -> str:
+    """A video's or a photo's name as someone typed it, with no folder and no suffix."""
+    file = PureWindowsPath(text)  # which takes both kinds of slash
+    return file.stem if file.suffix.lower() in VIDEO_SUFFIXES | PHOTO_SUFFIXES else file.name
 
 
 def find_inputs(given: Sequence[Path], out: Path, known: Mapping[str, Input]) -> list[Input]:

@@ -35,7 +35,7 @@ split = []   # where an id passes to someone else: {{ id = 2, at_s = 31.5, new_i
 
 def folded(name: str) -> str:
     """What is left of a name whichever way it was typed."""
-    return "_".join(normalize("NFC", name).casefold().split())
+    return "_".join(normalize("NFKC", name).casefold().split())
 
 
 class Split(Section):

@@ -20,9 +20,9 @@ from realtime.analysis.corrections import (
     CORRECTIONS,
     Correction,
     anchored,
+    append_corrections,
     read_corrections,
     timelines_of,
-    write_corrections,
 )
 from realtime.analysis.inputs import Input
 from realtime.analysis.job import Job
@@ -125,8 +125,8 @@ class Study:
             job = self.job(name)
             people, path = job.names(), job.folder / CORRECTIONS
             added = [row for correction in corrections for row in anchored(correction, people)]
-            if added:
-                write_corrections(path, read_corrections(path) + added)
+            if added and read_corrections(path)[-len(added) :] != added:
+                append_corrections(path, added)
 
     def set_people(self, name: str, people: PeopleFile) -> None:
         """Replace an input's `people.toml`, if its ids and its corrections allow that."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from models.common.errors import GazelineError
 from models.common.files import check_size
 from models.common.tables import blame, read_table
+from realtime.analysis.inputs import bare_name
 from realtime.analysis.names import folded
 from realtime.analysis.spans import SPAN_ALIASES, span_of, with_decimal_points, wrong_unit
 
@@ -47,8 +48,7 @@ class InputNames:
         self._names = self._names | {folded(name): [name] for name in files}
 
     def candidates(self, text: str) -> list[str]:
-        file = PureWindowsPath(text)  # which takes both kinds of slash
-        spellings = (folded(spelling) for spelling in (text, file.name, file.stem))
+        spellings = map(folded, (text, PureWindowsPath(text).name, bare_name(text)))
         return next((self._names[s] for s in spellings if s in self._names), [])
 
     def find(self, text: str) -> str | None:
@@ -105,7 +105,7 @@ def by_input(trials: Iterable[Trial], inputs: InputNames) -> dict[str, list[Tria
         is_for_all = trial.input == EVERY_INPUT
         for name in inputs.all if is_for_all else filter(None, [inputs.find(trial.input)]):
             if trial.name in own[name]:
-                raise GazelineError(f"{name} has the trial {trial.name} twice")
+                raise GazelineError(f"{name} has the trial {trial.name} twice in the trials table")
             if len(own[name]) == MOST_TRIALS:
                 raise GazelineError(f"{name} has more than {MOST_TRIALS:,} trials")
             own[name][trial.name] = trial

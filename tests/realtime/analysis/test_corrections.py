@@ -90,12 +90,22 @@ def test_only_the_edits_of_an_elan_file_are_taken_however_late(study, caplog):
     assert "looks.eaf has edits" in notes_of(study)["a"] and "gazeline correct" in caplog.text
     take(study, "person,target,start,end\nparent,door,1,2")
     assert "looks.edited.eaf has edits" in notes_of(study)["a"]
-    with pytest.raises(GazelineError, match="of another video"):
+    with pytest.raises(GazelineError, match="is of a, not of b"):
         correct(study / "b", [study / "a/looks.edited.eaf"])
     assert correct(study, [study / "a/looks.edited.eaf"]) == (2, {})
     looks = looks_in(study / "a", *MARKED)
     assert {"child door 0 8 1", "child toy 8 15 0", "parent door 1 2 1"} < set(looks)
     assert not notes_of(study)["a"] and correct(study / "a", [study / "a/looks.eaf"])[0] == 0
+
+
+def test_a_users_own_rows_and_notes_stay_in_the_file(study):
+    typed = "person;target_kind;target;start_s;end_s;note\r\nchild;region;door;0,5;1,250;Würfel\r\n"
+    (study / "a/corrections.csv").write_bytes(typed.encode("cp1252"))
+    take(study, "input,person,target,start,end\nA,child,door,2,3\na,child,door,4,5")
+    assert (study / "a/corrections.csv").read_bytes().startswith(typed.encode("cp1252"))
+    assert {"child door 0.5 1.25", "child door 4 5"} < set(looks_in(study / "a"))
+    with pytest.raises(GazelineError, match="needs a target"):
+        Study(study).correct("a", [Correction("child", "region", None, 0, 1)])
 
 
 def test_a_deleted_or_renamed_tier_is_no_edit(study):
