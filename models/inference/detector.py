@@ -37,6 +37,7 @@ SAME_HEAD_IOU, SAME_HEAD_COVER, VOTE_IOU = 0.45, 0.6, 0.6
 LEAST_VERIFIED, BEYOND_DOUBT = 0.25, 0.75
 VERIFIER_WEIGHT = 0.4  # moves a score by up to half of this; more would lose backs of heads
 Verifier = Callable[[Image, Floats], float]  # the probability that a box holds a head
+SecondOpinion = Callable[[Floats, float], float]  # the same, from a box and the detector's score
 PARITY_SCORE = 0.3  # the GPU must agree with the CPU on every candidate from this score up
 
 
@@ -70,31 +71,32 @@ class HeadDetector:
 
     def __call__(self, image: Image, threshold: float = HEAD_THRESHOLD) -> Heads:
         """The heads of a photo, which the network sees as it is and mirrored."""
-        first = leans_left(image)
-        return self.find(image, threshold, [first, not first], self.verifier)
+        first, verifier = leans_left(image), self.verifier
+        opinion = (lambda box, _score: verifier(image, box)) if verifier else None
+        return self.find(image, threshold, [first, not first], opinion)
 
     def find(
         self,
         image: Image,
         threshold: float,
         mirrored: Sequence[bool],
-        verifier: Verifier | None,
+        opinion: SecondOpinion | None,
         least_verified: float = LEAST_VERIFIED,
     ) -> Heads:
         """The heads that score `threshold` or more.
 
         The network runs once for each entry of `mirrored`, on the mirror image where that is true.
-        `verifier` adjusts the scores from `least_verified` up to `BEYOND_DOUBT`.
+        `opinion` adjusts the scores from `least_verified` up to `BEYOND_DOUBT`.
         """
-        least = min(threshold, least_verified) if verifier else threshold
+        least = min(threshold, least_verified) if opinion else threshold
         # Weaker candidates still vote on where the box lies.
         runs = [self._candidates(image, way, least / 2) for way in mirrored]
         boxes, scores = (np.concatenate(parts) for parts in zip(*runs, strict=True))
         boxes, scores = weighted_nms(boxes, scores, least)
         boxes = as_boxes(np.round(boxes * GRID) / GRID)
-        if verifier:
+        if opinion:
             for row in np.flatnonzero((scores >= least_verified) & (scores < BEYOND_DOUBT)):
-                scores[row] += VERIFIER_WEIGHT * (verifier(image, boxes[row]) - 0.5)
+                scores[row] += VERIFIER_WEIGHT * (opinion(boxes[row], scores[row]) - 0.5)
         kept = np.argsort(-scores, kind="stable")[: (scores >= threshold).sum()]
         return Heads(boxes[kept], scores[kept])
 

@@ -100,7 +100,7 @@ class Watcher:
         people, verifier = self._settings.people, self.follower.detector.verifier
         # The state of `track`.
         self._tracker = Tracker(self._threshold, people.memory_s, self._ids)
-        self._verifier = VerifierCache(verifier) if verifier else None
+        self._verifier = VerifierCache(verifier, self._tracker.least_new) if verifier else None
         self._templates: TemplateTracker | None = None
         self._tracked_s = self._detected_s = -np.inf
         self._kept_ids: list[int] = []
@@ -192,11 +192,11 @@ class Watcher:
         return self._tracker.move(*heads, time_s) if heads else None
 
     def _detect(self, image: Image, time_s: float) -> list[TrackedHead]:
-        verifier = partial(self._verifier, time_s=time_s) if self._verifier else None
+        opinion = partial(self._verifier, image, time_s) if self._verifier else None
         mirrored, weakest = [leans_left(image)], self._tracker.weakest
         # Below this, not even the verifier can raise a score enough for a new id.
         least_verified = self._tracker.least_new - VERIFIER_WEIGHT / 2
-        heads = self.follower.detector.find(image, weakest, mirrored, verifier, least_verified)
+        heads = self.follower.detector.find(image, weakest, mirrored, opinion, least_verified)
         tracked = self._tracker.update(image, *heads, time_s)
         given = Heads(as_boxes([t.given for t in tracked]), _scores(tracked))
         self._templates, self._detected_s = TemplateTracker(image, given), time_s

@@ -75,6 +75,13 @@ def test_a_wall_and_a_hand_are_nobody(shared):
     assert not any(min(seen) < 0.35 and max(seen) > 0.7 for seen in heights.values())
 
 
+def test_someone_with_long_hair_is_found_from_behind(shared):
+    watcher = Watcher()
+    frames = islice(open_source(str(shared / "videos" / "room.mp4"), from_s=95), 60)
+    found = [len(watcher.update(frame).people.ids) for frame in frames]
+    assert found[-30:] == [1] * 30
+
+
 def test_most_targets_are_right_and_few_are_wrong(follower, shared):
     cases = read_gaze(shared / "looks" / "dev.json")
     scores = looks.summarise(list(looks.run_stills(follower, cases)))

@@ -110,13 +110,20 @@ def test_directions_are_cached_for_still_heads_and_renewed_by_turns_in_a_crowd(f
 
 def test_the_verifier_is_asked_about_one_box_in_a_frame_and_a_verdict_follows_its_box():
     asked, said = [], []
-    verdicts = VerifierCache(lambda image, box: asked.append(frame) or 1.0)
+    verdicts = VerifierCache(lambda image, box: asked.append(frame) or 1.0, 0.55)
     for frame in range(7):
         lefts = np.array([0, 0.25, 0.5, 0.75][: 4 if frame else 2]) + frame / 200
         boxes = as_boxes([[left, 0.1, left + 0.2, 0.3] for left in lefts])
-        said.append([verdicts(None, box, frame * 0.45) for box in boxes])
+        said.append([verdicts(None, frame * 0.45, box, 0.5) for box in boxes])
     assert asked == [0, 0, 1, 2, 5, 6] and said[1:3] == [[1, 1, 1, 0], [1, 1, 1, 1]]
-    assert [verdicts(None, box, 60) for box in boxes] == [1] * 4
+    assert [verdicts(None, 60, box, 0.5) for box in boxes] == [1] * 4
+
+
+@pytest.mark.parametrize(("scores", "last"), [([0.6], 0.5), ([0.4, 0.4, 0.7], 0)])
+def test_the_verifier_cannot_lower_a_box_that_keeps_its_score(scores, last):
+    verdicts, box = VerifierCache(lambda image, box: 0.0, 0.55), np.array([0.1, 0.1, 0.3, 0.3])
+    said = [verdicts(None, n / 10, box, scores[n % len(scores)]) for n in range(40)]
+    assert said[:14] == [0] * 14 and said[16:] == [last] * 24
 
 
 def test_ids_are_not_reused_after_a_long_absence():
