@@ -57,12 +57,14 @@ def corrections_in(coding: Coding, job: Job, renames: Renames) -> list[Correctio
         raise GazelineError(f"{job.input.name} is a photo, which has no looks to correct.")
     coding.check(filter(names.called, tiers), renames, duration_s)
     if (before := _before_edits(coding, job, renames)) is not None:
+        # A table may be filtered, or cut to trials, so what it lacks says nothing.
+        deleted = "unsure" if coding.elan else None
         before, tiers = (_by_present_name(own, names, regions) for own in (before, tiers))
-        tiers = {tier: edits for tier, edits in _edits(before, tiers) if edits}
+        tiers = {tier: edits for tier, edits in _edits(before, tiers, deleted) if edits}
     strangers = [tier for tier in tiers if not names.called(tier)]
-    if strangers and (
-        not coding.elan or len(strangers) == len(tiers) or set(strangers) & set(before or ())
-    ):
+    # An ELAN file may have tiers for other things, unless they are all that it has or were ours.
+    are_other_tiers = coding.elan and (before is not None or len(strangers) < len(tiers))
+    if strangers and (not are_other_tiers or set(strangers) & set(before or ())):
         raise GazelineError(
             f"{coding.path} codes {', '.join(strangers)}, but the people in {job.input.name} are "
             f"{', '.join(names.labels.values()) or 'none'}. Name them in people.toml, or use "
@@ -90,6 +92,7 @@ def _before_edits(coding: Coding, job: Job, renames: Renames) -> Tiers | None:
     if not (made_by or coding.is_looks_table):
         return None
     if not (made_by and coding.elan and coding.elan.original is not None):
+        log.info("Whatever in %s differs from the present looks is taken.", coding.path)
         return tiers_of(annotations_of(job.scorer().score().final), renames)
     if made_by["input"] != job.input.fingerprint:
         raise GazelineError(f"{coding.path} is of another video than {job.input.name}.")
@@ -118,13 +121,17 @@ def _by_present_name(tiers: Tiers, names: Names, regions: Collection[str]) -> Ti
     return merged
 
 
-def _edits(before: Tiers, after: Tiers) -> Iterator[tuple[str, Timeline[str]]]:
-    """Where a look was deleted, the target is `unsure`. Where a whole tier was, nothing changes."""
+def _edits(before: Tiers, after: Tiers, deleted: str | None) -> Iterator[tuple[str, Timeline[str]]]:
+    """Where a look is gone, the target is `deleted`. Where a whole tier is, nothing changes."""
     if gone := [tier for tier in before if tier not in after]:
         log.warning("Left as they are, as the file has no look of theirs: %s", "; ".join(gone))
     for tier, looks in after.items():
         both = side_by_side(before.get(tier, Timeline()), looks)
-        edits = Timeline((a, b, new or "unsure") for a, b, (old, new) in both if new != old)
+        edits = Timeline(
+            (start_s, end_s, target)
+            for start_s, end_s, (old, new) in both
+            if new != old and (target := new or deleted)
+        )
         yield tier, Timeline(s for s in edits.joined() if s.end_s - s.start_s > ROUNDING_S)
 
 

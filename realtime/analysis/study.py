@@ -171,7 +171,11 @@ class Study:
         """Bring every table, report and overlay up to date, with no model run. Returns failures."""
         with self.writing():
             self.save()
-            causes = {job.input.name: run_job(job) for job in self.jobs() if job.is_inferred}
+            causes = {}
+            for job in (job for job in self.jobs() if job.is_inferred):
+                if job.needs_overlay:
+                    log.info("Drawing the overlay of %s.", job.input.name)
+                causes[job.input.name] = run_job(job)
             self.write_tables()
         return {name: cause for name, cause in causes.items() if cause}
 

@@ -54,6 +54,13 @@ def test_all_coded_time_counts_and_corrections_do_not(study, caplog):
         agree(study, [table(mine, "a,child,toy,0,15000")])
 
 
+def test_the_version_is_printed_and_recorded(study):
+    version = run("--version").split()[1]
+    assert {row["gazeline"] for row in rows(study / "looks.csv")} == {version}
+    for name in ("overview.html", "study.json", "a/report.html", "a/looks.eaf", "a/result.json"):
+        assert version in (study / name).read_text("utf-8")
+
+
 def test_the_models_own_files_agree_with_it_in_every_event(study):
     result = agree(study, [study / "a/looks.eaf", study / "b/looks.eaf"])
     assert result.kappa == 1

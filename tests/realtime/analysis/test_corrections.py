@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pympi
@@ -22,6 +24,7 @@ from studies import (
 )
 
 from models import GazelineError
+from models.evaluation.study import read_answers
 from realtime.analysis.batch import analyze
 from realtime.analysis.correct import correct
 from realtime.analysis.corrections import Correction, anchored, timelines_of
@@ -108,12 +111,26 @@ def test_a_users_own_rows_and_notes_stay_in_the_file(study):
         Study(study).correct("a", [Correction("child", "region", None, 0, 1)])
 
 
-def test_a_deleted_or_renamed_tier_is_no_edit(study):
+def test_corrected_frames_are_never_evaluated_as_the_models(study):
+    take(study, "person,target,start,end\nchild,door,0,1")
+    with pytest.raises(GazelineError, match="is corrected"):
+        list(read_answers(study, [SimpleNamespace(image=Path("a.mp4"), frame=3, window=None)]))
+
+
+def test_of_a_filtered_copy_of_the_looks_only_changed_rows_are_taken(study):
+    header, first, second, *_ = (study / "looks.csv").read_text().splitlines()
+    assert take(study, "\n".join([header, first.replace("toy", "door"), second]))[0] == 1
+    assert looks_in(study / "a")[1:3] == ["child door 0 20", "child parent 30 60"]
+
+
+def test_a_deleted_renamed_or_added_tier_is_no_edit(study):
     (study / "a/people.toml").write_text("")
     analyze([], study)
     document = pympi.Eaf(str(study / "a/looks.eaf"))
     document.remove_tier("1")
     document.rename_tier("2", "parent")
+    document.add_tier("speech", "gaze")
+    document.add_annotation("speech", 0, 500, "hello")
     document.to_file(str(study.parent / "a.eaf"))
     (study / "a/people.toml").write_text("[people]\nparent = 2")
     assert correct(study / "a", [study.parent / "a.eaf"]) == (0, {})

@@ -141,6 +141,22 @@ def test_an_interrupted_video_goes_on_with_the_same_ids(tmp_path, scene):
     assert sorted(resumed) == sorted(whole) and len(whole) == 22
 
 
+def test_an_interrupted_recompute_does_not_repeat_what_it_finished(tmp_path, scene):
+    videos = [write_video(tmp_path / f"{n}.mp4", [scene[::4, ::4].copy()] * n) for n in (1, 2)]
+    analyze(videos, tmp_path / "o")
+    names = set()
+
+    def interrupt(name, _):
+        if name == "2":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        analyze([], tmp_path / "o", recompute=True, progress=interrupt)
+    assert states_of(tmp_path / "o") == {"1": "done", "2": "done"}
+    analyze([], tmp_path / "o", recompute=True, progress=lambda name, _: names.add(name))
+    assert names == {"2"}
+
+
 def test_names_and_corrections_outlive_other_settings_but_not_another_video(tmp_path, clip, scene):
     out, folder = tmp_path / "o", tmp_path / "o" / "Zoë 1"
     write_image(tmp_path / "a.png", scene)

@@ -86,6 +86,13 @@ def test_trials_that_cannot_be_right_change_nothing(study, rows, message):
     assert not analyze([], study) and contents(study) == before
 
 
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "t.csv").open("wb") as file:
+        file.truncate(21_000_000)
+    with pytest.raises(GazelineError, match="the limit is 20 MB"):
+        trials_in(tmp_path / "t.csv")
+
+
 def test_elan_files_go_both_ways_with_an_independent_library(tmp_path):
     ours = [Annotation("<b>", "=1+1 & é", 0.04, 1.0), Annotation("<b>", "x", 1.0, 1.0002)]
     write_elan(tmp_path / "a.eaf", ours, "../my clip.mp4", {}, datetime.now(UTC))
