@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import os
 import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from models.downloads import Download, download_folder
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["gaze", "heads", "direction", "chooser"]
+Kind = Literal["gaze", "heads", "direction", "chooser", "objects"]
 Device = Literal["auto", "cpu", "cuda", "tensorrt"]
 Exporter = Callable[[Path, Path], None]  # from published weights to an ONNX file
 KINDS, DEVICES = get_args(Kind), get_args(Device)
@@ -105,6 +106,22 @@ def find_model(kind: Kind, name: str | Path, exporter: Exporter | None = None) -
     raise GazelineError(
         f"No {kind} model is called {str(name)!r}: give {', '.join(entries)} or an ONNX file."
     )
+
+
+def named_or_fetched(variable: str, kind: Kind, name: str) -> Path:
+    """The copy of a model that an environment variable names, or else the catalogue's own."""
+    if not (given := os.environ.get(variable)):
+        try:
+            return find_model(kind, name).fetch()
+        except GazelineError as error:
+            raise GazelineError(f"{error} Or name a copy in {variable}.") from error
+    if not (path := Path(given).expanduser()).is_file():
+        raise GazelineError(f"{variable} names {path}, which is not a file.")
+    return path
+
+
+def object_tracker_file() -> Path:
+    return named_or_fetched("GAZELINE_OBJECT_TRACKER", "objects", "vittrack")
 
 
 def _first_ready(name: str, models: list[ModelFile]) -> ModelFile:

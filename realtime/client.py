@@ -1,4 +1,4 @@
-"""Reading the stream from Python. Imports only pyzmq, msgpack and NumPy.
+"""Reading the stream from Python, and pushing frames. Imports only pyzmq, msgpack and NumPy.
 
 for frame in subscribe("tcp://127.0.0.1:5556"):
     for person in frame.people:
@@ -9,9 +9,8 @@ import logging
 import time
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import closing
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgpack
@@ -19,6 +18,8 @@ import zmq
 
 from realtime.address import DEFAULT_ADDRESS
 from realtime.transport import wire
+from realtime.transport.connection import Keys, connect
+from realtime.transport.sender import FrameSender
 from realtime.transport.wire import Message, StreamError
 from realtime.types import Person, Target
 
@@ -26,6 +27,7 @@ __all__ = [
     "Control",
     "Event",
     "Frame",
+    "FrameSender",
     "Message",
     "Person",
     "StreamError",
@@ -38,7 +40,7 @@ __all__ = [
 HEATMAP_WAIT_S = 0.05  # it is sent right behind its gaze message, so after this it is lost
 STALL_S = 1.0
 QUIET_S = 5.0
-Keys = str | Path | None  # a client's folder from `gazeline keys`
+CONNECT_S = 0.3  # a control socket that takes longer is presumed to be of an app that has ended
 
 log = logging.getLogger(__name__)
 
@@ -47,13 +49,15 @@ log = logging.getLogger(__name__)
 class Frame:
     people: list[Person]
     frame: int  # counts every captured frame, so a gap is a frame that was not processed
-    time: float  # Unix seconds at capture
+    time: float  # Unix seconds at capture, or the time that a pushed frame came with
     size: tuple[int, int]  # width and height in pixels
     media_time: float | None  # seconds into the file, if the source is one
     source: str
     run: str  # changes when the app restarts, and person ids then start again
     seq: int
     missed: int  # frames that were published since the last one, and that you did not get
+    # The box of each region that moves, or None while its object is not visible.
+    regions: dict[str, tuple[float, float, float, float] | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def subscribe(
     topics = ("gaze", "heatmap") if heatmaps else ("gaze",)
     last: Frame | None = None
     while True:
-        with _connect(address, topics, keys) as socket:
+        with connect(address, topics, keys) as socket:
             for gaze, heatmap in _joined(socket, address, heatmaps, max_lag_s, timeout_s):
                 last = _frame(gaze, heatmap, last)
                 handed_over = time.monotonic()
@@ -146,13 +150,26 @@ class Control:
 
     def _ask(self, request: dict[str, Any]) -> None:
         # Forgotten until it answers, so that the next request finds an app that has restarted.
-        address, self._address = self._address or self._find(), None
-        with _connect(address, (), self._keys, zmq.REQ) as socket:
-            socket.send(msgpack.packb(request, default=lambda array: array.tolist()))
-            _await(socket, self._stream, self._timeout_s)
-            reply, self._address = msgpack.unpackb(socket.recv()), address
+        known, self._address = self._address, None
+        called_s = time.time()
+        if not (known and (reply := self._exchange(known, request, CONNECT_S))):
+            if request.get("time", 0) is None and wire.is_local(self._stream):
+                request |= {"time": called_s}  # finding the app again must not delay a marker
+            reply = self._exchange(self._find(), request, self._timeout_s)
+        if not reply:
+            raise TimeoutError(f"The app on {self._stream} does not answer on its control socket.")
         if not reply["ok"]:
             raise ValueError(reply["error"])
+
+    def _exchange(self, address: str, request: dict[str, Any], connect_s: float) -> Any:
+        """The reply; or None, with nothing sent, if nothing listens there."""
+        with connect(address, (), self._keys, zmq.REQ, immediate=1) as socket:
+            if not socket.poll(round(1000 * connect_s), zmq.POLLOUT):
+                return None
+            socket.send(msgpack.packb(request, default=lambda array: array.tolist()))
+            _await(socket, self._stream, self._timeout_s)
+            self._address = address
+            return msgpack.unpackb(socket.recv())
 
 
 def messages(
@@ -163,30 +180,10 @@ def messages(
     keys: Keys = None,
 ) -> Generator[Message, None, None]:
     """Yield every message of those topics as it was sent."""
-    with _connect(address, topics, keys) as socket:
+    with connect(address, topics, keys) as socket:
         while True:
             _await(socket, address, timeout_s)
             yield Message.unpack(socket.recv_multipart())
-
-
-@contextmanager
-def _connect(
-    address: str, topics: Sequence[str], keys: Keys, kind: int = zmq.SUB
-) -> Iterator[zmq.Socket]:
-    socket: zmq.Socket = zmq.Context.instance().socket(kind)
-    with socket:
-        socket.linger = 0
-        if keys:
-            from realtime.transport.keys import connect_with
-
-            connect_with(socket, Path(keys))
-        for topic in topics:
-            socket.subscribe(topic)
-        try:
-            socket.connect(address)
-        except zmq.ZMQError as error:
-            raise StreamError(f"{address} is not an address like {DEFAULT_ADDRESS}.") from error
-        yield socket
 
 
 def _await(socket: zmq.Socket, address: str, timeout_s: float | None) -> None:
@@ -228,7 +225,8 @@ def _joined(
         if max_lag_s is not None:
             while socket.poll(0):
                 receive()
-            while waiting[-1]["time"] - waiting[0]["time"] > max_lag_s:
+            newest = {fields["source"]: fields["time"] for fields in waiting}  # each has its clock
+            while newest[waiting[0]["source"]] - waiting[0]["time"] > max_lag_s:
                 waiting.popleft()
         key = _key(waiting[0])
         while heatmaps and key not in maps and len(waiting) == 1:
@@ -236,7 +234,7 @@ def _joined(
                 break
             receive()
         gaze, heatmap = waiting.popleft(), maps.pop(key, None)
-        for stale in [key for key, old in maps.items() if old.fields["time"] < gaze["time"]]:
+        for stale in maps.keys() - set(map(_key, waiting)):
             del maps[stale]
         yield gaze, heatmap
 
@@ -256,5 +254,6 @@ def _frame(gaze: dict[str, Any], heatmap: Message | None, last: Frame | None) ->
         size=tuple(gaze["size"]),
         media_time=gaze.get("media_time"),
         missed=_missed(gaze, last),
+        regions={name: box and tuple(box) for name, box in gaze.get("regions", {}).items()},
         **{name: gaze[name] for name in ("frame", "time", "source", "run", "seq")},
     )

@@ -18,7 +18,8 @@ from realtime.settings import Settings
 from realtime.transport.publisher import Publisher
 from realtime.transport.sockets import Access
 from realtime.ui.display import why_no_display
-from realtime.video.camera import candidates
+from realtime.video.camera import cameras
+from realtime.video.sources import open_source
 
 SAMPLED_FRAMES = 20
 
@@ -98,7 +99,7 @@ def _sources(settings: Settings) -> Iterator[Diagnosis]:
     yield from (_tried("source", partial(_sample, source, settings)) for source in others)
     if len(others) == len(settings.source):
         return
-    findings = [_tried("camera", partial(_sample, name, settings)) for name in candidates()]
+    findings = [_camera(source, name, settings) for source, name in cameras().items()]
     # One camera shows as several devices, most of which give no picture.
     working = [finding for finding in findings if finding.verdict == "ok"]
     yield from working or findings
@@ -108,8 +109,16 @@ def _sources(settings: Settings) -> Iterator[Diagnosis]:
         )
 
 
+def _camera(source: str, name: str, settings: Settings) -> Diagnosis:
+    finding = _tried("camera", partial(_sample, source, settings))
+    return finding._replace(text=f"{name}: {finding.text}")
+
+
 def _sample(source: str, settings: Settings) -> str:
     """Measure a source from a process of its own, as a camera can hang."""
+    if kind_of(source) == "pushed":
+        open_source(source, keys=settings.keys).close()
+        return f"{source} is free for pushed frames"
     name, ring = printable(source), Ring(settings.most_pixels)
     refs: list[FrameRef] = []
     worker = Worker("capture", source, settings, ring, None)
@@ -131,4 +140,5 @@ def _sample(source: str, settings: Settings) -> str:
         raise GazelineError(f"No picture comes from {name}. Close any other program that uses it.")
     span_s = refs[-1].time_s - refs[0].time_s
     rate = f" at {(len(refs) - 1) / span_s:.0f} fps" if span_s else ""
-    return f"{name} gives {refs[0].size[0]} x {refs[0].size[1]}{rate}"
+    black = ", all black: is the lens covered?" * refs[-1].is_black
+    return f"{name} gives {refs[0].size[0]} x {refs[0].size[1]}{rate}{black}"

@@ -1,9 +1,10 @@
 """Settings, from a TOML file or a preset and then the command line. See docs/settings.md."""
 
+import re
 import tomllib
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
@@ -14,6 +15,7 @@ from models.defaults import DETECTOR_SIZE, HEAD_THRESHOLD
 from realtime.address import DEFAULT_ADDRESS, kind_of, public_name
 
 USUAL_PIXELS = 1920 * 1080  # four of these fit in the 64 MB of shared memory that Docker gives
+SMALLEST_CROP = 0.01
 PRESETS = Path(__file__).parent.with_name("configs")
 
 
@@ -35,6 +37,21 @@ class Section(BaseModel):
 
 
 S = TypeVar("S", bound=Section)
+
+
+def _crop(value: Any) -> Any:
+    """From a list, or from an option's X1,Y1,X2,Y2."""
+    try:
+        x1, y1, x2, y2 = map(
+            float, value.strip("[]() ").split(",") if isinstance(value, str) else value
+        )
+    except (TypeError, ValueError):
+        raise ValueError("give four numbers, X1,Y1,X2,Y2, such as 0.25,0,0.75,1") from None
+    if not all(0 <= edge <= 1 for edge in (x1, y1, x2, y2)):
+        raise ValueError("its numbers are from 0 to 1: divide pixels by the width or the height")
+    if min(x2 - x1, y2 - y1) < SMALLEST_CROP:
+        raise ValueError(f"X2 and Y2 must be at least {SMALLEST_CROP} more than X1 and Y1")
+    return x1, y1, x2, y2
 
 
 class CameraSettings(Section):
@@ -67,6 +84,9 @@ class AttentionSettings(Section):
 class Settings(Section):
     source: Annotated[tuple[SourceName, ...], Several, Field(min_length=1, max_length=16)] = ("0",)
     name: Annotated[tuple[PublicName, ...], Several] = ()
+    rotate: Literal[0, 90, 180, 270] = 0
+    mirror: bool = False
+    crop: Annotated[tuple[float, float, float, float], BeforeValidator(_crop)] | None = None
     model: str = "builtin"
     detector: str = "builtin"
     direction_model: str = "builtin"
@@ -78,6 +98,7 @@ class Settings(Section):
     control: str = "tcp://127.0.0.1:*"
     keys: str | None = None
     open: bool = False
+    publish_frames: bool = False
     regions: str | None = None
     record: str | None = None
     lsl: bool = False
@@ -93,6 +114,14 @@ class Settings(Section):
     def _names_each_source(self) -> Self:
         if len(set(self.name)) != len(self.name) or len(self.name) not in (0, len(self.source)):
             raise ValueError("name must have one entry for each source, and no two alike")
+        return self
+
+    @model_validator(mode="after")
+    def _leaves_an_eye_model_its_picture(self) -> Self:
+        if self.eye_model and (self.rotate or self.mirror or self.crop):
+            raise ValueError(
+                "an eye model needs its camera's own picture: leave out rotate, mirror and crop"
+            )
         return self
 
     @property
@@ -112,7 +141,12 @@ class Settings(Section):
 
     def of_results(self) -> dict[str, Any]:
         """Those that decide results. None is a path or an address, so they can be passed on."""
-        return self.model_dump(include={"heads", "people", "attention"})
+        return self.model_dump(include={"heads", "people", "attention"}) | self.of_picture()
+
+    def of_picture(self) -> dict[str, Any]:
+        """`rotate`, `mirror` and `crop`, where they change anything."""
+        names = {"rotate", "mirror", "crop"}
+        return self.model_dump(include=names, exclude_defaults=True, mode="json")
 
 
 def presets() -> dict[str, Path]:
@@ -152,15 +186,25 @@ def _read(config: str | Path) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = text_of(path)
     try:
-        return tomllib.loads(text_of(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        hint = (
-            " Write a path in 'single quotes'."
-            if "'\\'" in str(error) or "hex" in str(error)
-            else ""
-        )
+        hint = _toml_hint(str(error), text)
         raise GazelineError(f"{path} is not valid TOML: {error}.{hint}") from error
+
+
+def _toml_hint(cause: str, text: str) -> str:
+    if "'\\'" in cause or "hex" in cause:
+        return " Write a path in 'single quotes'."
+    number = re.search(r"at line (\d+)", cause)
+    line = text.split("\n")[int(number[1]) - 1].strip() if number else ""
+    header = re.match(r"(\[+\w+\.)([^\]\"']+?)((?:\.keyframes)?\]+)", line)
+    key = re.match(r"()([^=\[\"']+?)( *=)", line)
+    if (found := header or key) and not re.fullmatch(r"[A-Za-z0-9_.-]+", found[2]):
+        quoted = f'{found[1]}"{found[2]}"{found[3]}'
+        return f" Put a name with spaces, accents or signs in quotes: {quoted}"
+    return ""
 
 
 def validated(kind: type[S], values: dict[str, Any], origin: str) -> S:

@@ -102,3 +102,17 @@ def start_app(address, tmp_path):
     yield start
     for app in apps:
         app.close()
+
+
+@pytest.fixture
+def toy_tracker(tmp_path_factory, monkeypatch):
+    """A stand-in for the object tracker's network, here and in the commands under test."""
+    from toy_models import object_tracker
+
+    from realtime.objects.tracker import shared_model
+
+    path = object_tracker(tmp_path_factory.mktemp("tracker") / "toy.onnx")
+    monkeypatch.setenv("GAZELINE_OBJECT_TRACKER", str(path))
+    shared_model.cache_clear()
+    yield path
+    shared_model.cache_clear()

@@ -173,3 +173,11 @@ def rtsp_camera(images):
 
     with tcp_server(handle) as host:
         yield f"rtsp://{host}/live"
+
+
+def with_toy(image, centre, colour=(40, 200, 40)):
+    """A copy with a square of 48 pixels at `centre`, and that square's box, both in fractions."""
+    size = np.array(image.shape[1::-1])
+    corners = np.round(np.multiply(centre, size) + np.array([[-24], [24]])).astype(int)
+    drawn = cv2.rectangle(image.copy(), corners[0], corners[1] - 1, colour, -1)
+    return drawn, (corners / size).ravel().tolist()

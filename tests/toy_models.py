@@ -112,3 +112,29 @@ def published_weights(nesting="model."):
         values = np.random.RandomState(seed).standard_normal(shape).astype(np.float32)
         weights[key] = values / np.float32(np.sqrt(np.prod(shape[1:])))
     return weights
+
+
+def object_tracker(path):
+    """VitTrack's inputs and outputs. It finds the template's mean colour, at an unchanged size."""
+    return write_graph(
+        path,
+        """tracker (float[1, 3, 128, 128] template, float[1, 3, 256, 256] search)
+            => (float[1, 1, 16, 16] output1, float[1, 2, 16, 16] output2,
+                float[1, 2, 16, 16] output3)
+            <int64[2] low = {32, 32}, int64[2] high = {96, 96}, int64[2] sides = {2, 3},
+             int64[4] shape = {1, 2, 16, 16}, float best = {0.7}, float quarter = {0.25},
+             float half = {0.5}> {
+            middle = Slice (template, low, high, sides)
+            colour = GlobalAveragePool (middle)
+            means = AveragePool <kernel_shape = [64, 64], strides = [16, 16],
+                pads = [24, 24, 24, 24]> (search)
+            difference = Sub (means, colour)
+            distance = ReduceL2 <axes = [1]> (difference)
+            halved = Mul (distance, half)
+            negative = Neg (halved)
+            likeness = Exp (negative)
+            output1 = Mul (likeness, best)
+            output2 = Expand (quarter, shape)
+            output3 = Expand (half, shape)
+        }""",
+    )

@@ -72,10 +72,10 @@ def replay(
     open: options.Open = None,
 ) -> None:
     """Publish a recorded stream again, from when the first subscriber connects."""
-    from realtime.transport import recording as recordings
+    from realtime.live.replay import replay as play
     from realtime.transport.sockets import Access
 
-    recordings.replay(recording, bind or DEFAULT_ADDRESS, Access(keys, bool(open)), speed)
+    play(recording, bind or DEFAULT_ADDRESS, Access(keys, bool(open)), speed)
 
 
 def keys(

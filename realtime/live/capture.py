@@ -1,21 +1,23 @@
 """The capture process: frames from the source into the ring, a recording at its own rate."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
 from multiprocessing.connection import Connection
 
-from models.common.images import Image, resize
+from models.common.images import Image
 from realtime.live.messages import Ended, Opened
 from realtime.live.ring import FrameRef, Ring
 from realtime.settings import Settings
 from realtime.types import Frame
+from realtime.video.crops import within
 from realtime.video.sources import open_source
+from realtime.video.transform import Transform
 
 LATE_S = 0.1  # a recording that falls this far behind goes on from there, and does not rush
 LONGEST_WAIT_S = 10.0  # a longer gap between timestamps is a break in the recording
+BLACK_LEVEL, BLACK_SAMPLES = 20, 32
 
 
 def run(
@@ -32,19 +34,21 @@ def run(
         pipe.recv()
     for number, frame in enumerate(_paced(chain([first], frames)), last.number + 1 if last else 0):
         time_s = time.perf_counter()
-        image = _within(frame.image, ring.pixels)
+        image = within(frame.image, ring.pixels)
         ring.write(number, image)
         times = time_s, frame.media_time_s, frame.source_time_s
-        pipe.send(FrameRef(number, image.shape, frame.size, *times))
+        pipe.send(FrameRef(number, image.shape, frame.size, *times, _is_black(image)))
     pipe.send(Ended())
 
 
 def _frames(source: str, settings: Settings, after_s: float | None) -> Iterator[Frame]:
+    transform = Transform.of(settings)
+    pixels = transform.pixels_before(settings.most_pixels)
     while True:
-        with closing(
-            open_source(source, settings.camera, settings.most_pixels, after_s or 0)
-        ) as opened:
-            yield from (f for f in opened if after_s is None or (f.media_time_s or 0) > after_s)
+        opened = open_source(source, settings.camera, pixels, after_s or 0, settings.keys)
+        with closing(opened):
+            frames = (f for f in opened if after_s is None or (f.media_time_s or 0) > after_s)
+            yield from map(transform.frame, frames)
         after_s = None
         if not settings.loop:
             return
@@ -64,7 +68,7 @@ def _paced(frames: Iterator[Frame]) -> Iterator[Frame]:
         yield frame
 
 
-def _within(image: Image, pixels: int) -> Image:
-    height, width = image.shape[:2]
-    scale = math.sqrt(pixels / (width * height))
-    return image if scale >= 1 else resize(image, int(width * scale), int(height * scale))
+def _is_black(image: Image) -> bool:
+    """As behind a shutter, where there is still noise, and perhaps a clock in a corner."""
+    rows, columns = (max(side // BLACK_SAMPLES, 1) for side in image.shape[:2])
+    return bool((image[::rows, ::columns] > BLACK_LEVEL).mean() < 0.01)

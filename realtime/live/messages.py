@@ -1,9 +1,12 @@
 """What the workers and their parent tell each other, besides `FrameRef`."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
+from models.common.boxes import Box
 from realtime.attention.regions import Changes, Regions
 from realtime.live.ring import FrameRef
+from realtime.objects.exemplars import Exemplar
 from realtime.types import FrameResult, Person
 
 
@@ -35,6 +38,20 @@ class Building(NamedTuple):
     what: str | None  # None when it is over
 
 
+class Work(NamedTuple):
+    """To inference. Both are by source."""
+
+    refs: dict[str, FrameRef]
+    exemplars: dict[str, Mapping[str, Exemplar]]  # of the objects to track, if they have changed
+
+
+class Sideways(NamedTuple):
+    """From inference, about a picture that seems to need turning."""
+
+    source: str
+    hint: str
+
+
 class Inferred(NamedTuple):
     """From inference: a result for each frame that it was sent, in order."""
 
@@ -47,7 +64,9 @@ class Overlay(NamedTuple):
     ref: FrameRef
     people: list[Person]
     regions: Regions
+    boxes: Mapping[str, Box | None]  # of the regions that move
     caption: str
+    notice: str | None  # what is wrong with the picture
 
 
 class Displayed(NamedTuple):
@@ -60,3 +79,4 @@ class Drawn(NamedTuple):
     """From the viewer, when the user has drawn or removed regions."""
 
     changes: Changes
+    exemplars: dict[str, Exemplar]  # of the tracked ones, from the picture that they were drawn on

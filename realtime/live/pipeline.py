@@ -7,7 +7,7 @@ and every frame that is skipped is counted.
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -16,9 +16,11 @@ from models.eyes.model import EyeModel
 from realtime.attention.regions import seen_by
 from realtime.live.broadcast import Broadcast
 from realtime.live.feed import Feed
-from realtime.live.messages import Building, Drawn, Inferred, Loaded
+from realtime.live.messages import Building, Drawn, Inferred, Loaded, Sideways, Work
+from realtime.live.ring import FrameRef
 from realtime.live.supervisor import INFERENCE, TICK_S, Supervisor
 from realtime.live.worker import Died, Failed
+from realtime.objects.exemplars import Exemplar
 from realtime.settings import Settings
 from realtime.types import FrameResult
 from realtime.ui.display import why_no_display
@@ -35,7 +37,8 @@ class Pipeline:
         self.feeds: dict[str, Feed] = {}
         self._loaded: Loaded | None = None
         self._building: str | None = None
-        self._in_work: dict[Feed, int] = {}  # the number of each frame that inference has
+        self._in_work: dict[Feed, FrameRef] = {}  # the frames that inference has
+        self._tracking: dict[str, Mapping[str, Exemplar]] = {}  # and the exemplars, by source
         self._next_id, self._end_s = 1, math.inf
         self._has_streamed = False
         self._supervisor = Supervisor()
@@ -59,11 +62,13 @@ class Pipeline:
                 self._listen(min(now_s - last_s, 2 * TICK_S), should_stop)
                 self._broadcast.send_markers()
                 self._hand_out()
+                self._share_pictures()
                 last_s = now_s
 
     def _start_inference(self) -> None:
         rings = {name: feed.ring for name, feed in self.feeds.items()}
         self._supervisor.start(INFERENCE, self.settings, rings, self._next_id)
+        self._tracking = {}
 
     def _start_feeds(self) -> None:
         if (cause := why_no_display()) and self.settings.window:
@@ -89,12 +94,18 @@ class Pipeline:
         for role, message in self._supervisor.poll(elapsed_s):
             if should_stop():  # a signal to the whole group also ends the workers
                 return
-            if isinstance(message, Drawn):
-                self._broadcast.keep_drawn(message.changes)
+            if isinstance(message, Drawn) and role.source:
+                self._keep_drawn(self.feeds[role.source], message)
             elif role.source:
                 self.feeds[role.source].handle(role, message)
             else:
                 self._handle(message)
+
+    def _keep_drawn(self, feed: Feed, drawn: Drawn) -> None:
+        self._broadcast.keep_drawn(drawn.changes)
+        for name, region in drawn.changes.items():
+            if region and name in drawn.exemplars:
+                feed.exemplars.give(name, region, drawn.exemplars[name])
 
     def _handle(self, message: object) -> None:
         """A message from inference."""
@@ -103,6 +114,9 @@ class Pipeline:
                 for item, result in zip(self._in_work.items(), message.results, strict=True):
                     self._publish(*item, result)
                 self._in_work = {}
+            case Sideways():
+                log.warning("%s: %s", message.source, message.hint)
+                self.feeds[message.source].hint = message.hint
             case Building():
                 self._building = message.what
             case Loaded():
@@ -116,23 +130,24 @@ class Pipeline:
             case Failed() | Died():
                 raise GazelineError(message.cause)
 
-    def _publish(self, feed: Feed, number: int, result: FrameResult | None) -> None:
+    def _publish(self, feed: Feed, ref: FrameRef, result: FrameResult | None) -> None:
         if result is None:
             feed.meter.dropped += 1
             return
-        feed.published(result, self._broadcast.send_frame(feed.name, number, result))
+        people = self._broadcast.send_frame(feed.name, ref.number, result)
+        feed.published(ref, people, self._broadcast.boxes(feed.name))
         self._next_id = max(self._next_id, int(result.people.ids.max(initial=0)) + 1)
         if not self._has_streamed:
             log.info("Streaming on %s: model %s.", self._broadcast.publisher.address, self._loaded)
             self._has_streamed = True
-            self._end_s = result.time_s + (self.settings.duration or math.inf)
+            self._end_s = ref.time_s + (self.settings.duration or math.inf)
 
     def _hand_out(self) -> None:
         feeds = self.feeds.values()
         waiting = {feed: feed.pending for feed in feeds if feed.pending}
         if waiting and self._supervisor.is_idle(INFERENCE):
-            self._supervisor.send(INFERENCE, {feed.name: ref for feed, ref in waiting.items()})
-            self._in_work = {feed: ref.number for feed, ref in waiting.items()}
+            self._supervisor.send(INFERENCE, self._work(waiting))
+            self._in_work = waiting
             for feed in waiting:
                 feed.pending = None
         for feed in feeds:
@@ -141,6 +156,24 @@ class Pipeline:
             regions = seen_by(feed.name, self._broadcast.regions.current)
             feed.show(regions, str(self._loaded) if self._loaded else None)
             feed.watch()
+
+    def _work(self, waiting: dict[Feed, FrameRef]) -> Work:
+        work = Work({}, {})
+        for feed, ref in waiting.items():
+            work.refs[feed.name] = ref._replace(
+                time_s=feed.clock.update(ref.time_s, ref.source_time_s)
+            )
+            exemplars = feed.exemplars_for(ref, seen_by(feed.name, self._broadcast.regions.current))
+            if exemplars is not self._tracking.get(feed.name):
+                work.exemplars[feed.name] = self._tracking[feed.name] = exemplars
+        return work
+
+    def _share_pictures(self) -> None:
+        """After inference has its frames, so that encoding does not delay it."""
+        for feed in self.feeds.values() if self.settings.publish_frames else ():
+            ref, feed.unshared = feed.unshared, None
+            if ref and (frame := ref.fetch(feed.ring)):
+                self._broadcast.publisher.send_picture(frame, ref.number, feed.name)
 
     def _send_status(self, state: str | None = None) -> None:
         now_s = time.perf_counter()
@@ -155,7 +188,7 @@ class Pipeline:
             }
             status |= {"processed": feed.meter.processed, "dropped": feed.meter.dropped}
             status |= {"activity": self._building}
-            self._broadcast.send_status(feed.name, status | model, now_s)
+            self._broadcast.send_status(feed.name, status | model, now_s, feed.clock.at(now_s))
 
 
 def _for_eye_model(settings: Settings) -> Settings:

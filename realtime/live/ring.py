@@ -26,6 +26,7 @@ class FrameRef(NamedTuple):
     time_s: float  # at capture, on `time.perf_counter`
     media_time_s: float | None
     source_time_s: float | None
+    is_black: bool = False
 
     def fetch(self, ring: "Ring") -> Frame | None:
         """None if it has been overwritten."""

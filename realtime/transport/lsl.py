@@ -36,6 +36,11 @@ class Outlets:
             import pylsl
         except ImportError as error:
             raise GazelineError('--lsl needs another package: pip install ".[lsl]"') from error
+        except RuntimeError as error:  # pylsl's wheel for ARM Linux has no library in it
+            raise GazelineError(
+                "--lsl needs liblsl, which pylsl does not bring for this system. Install it, as "
+                "with `conda install -c conda-forge liblsl`, and name its file in PYLSL_LIB."
+            ) from error
         self._source = source
         self._to_lsl_s = pylsl.local_clock() - time.perf_counter() - to_unix_s
         identity, rate = f"gazeline-{platform.node()}-{source}", pylsl.IRREGULAR_RATE

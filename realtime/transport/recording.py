@@ -1,4 +1,4 @@
-"""The stream in a file, and back on a socket.
+"""The stream in a file.
 
 The file is msgpack: a header, then for each message the seconds since the start and its parts.
 """
@@ -6,21 +6,17 @@ The file is msgpack: a header, then for each message the seconds since the start
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import msgpack
-import zmq
 
 from models.common.errors import GazelineError
-from realtime.transport.sockets import Access, Server
 from realtime.transport.wire import Message, StreamError
 
 log = logging.getLogger(__name__)
 
 FORMAT, VERSION = "gazeline-stream", 1
-SETTLE_S = 0.3  # for a subscriber's other topics, and for other subscribers that were waiting
 
 
 class StreamRecorder:
@@ -46,6 +42,12 @@ class StreamRecorder:
             self._path.unlink()
 
 
+def recorded_settings(path: Path) -> dict[str, Any]:
+    """Those that decided its results. Call it on a file that `read_recording` has accepted."""
+    with path.open("rb") as file:
+        return dict(next(msgpack.Unpacker(file)).get("settings", {}))
+
+
 def read_recording(path: Path) -> Iterator[tuple[float, Message]]:
     """Each message, with the seconds from the start of the recording to its sending."""
     with path.open("rb") as file:
@@ -68,18 +70,3 @@ def read_recording(path: Path) -> Iterator[tuple[float, Message]]:
             raise GazelineError(f"{path} is damaged from byte {whole}.") from error
         if whole < path.stat().st_size:
             log.warning("%s was cut short; its last message is incomplete.", path)
-
-
-def replay(path: Path, address: str, access: Access, speed: float = 1.0) -> None:
-    """Wait for a subscriber, then publish each message unchanged at its recorded pace."""
-    first_s, _ = next(read_recording(path), (0.0, None))
-    with closing(Server(zmq.XPUB, address, "--bind", access, linger=2000)) as server:
-        log.info("Waiting for a subscriber on %s", server.address)
-        server.socket.recv()
-        time.sleep(SETTLE_S)
-        start_s = time.perf_counter()
-        for sent_s, message in read_recording(path):
-            time.sleep(max(start_s + (sent_s - first_s) / speed - time.perf_counter(), 0))
-            if message.topic == "status":
-                message.fields["control"] = None  # that port may be another program's by now
-            server.socket.send_multipart(message.pack())

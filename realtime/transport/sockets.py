@@ -1,6 +1,5 @@
 """Serving on a ZeroMQ socket: on this machine alone, unless the user has chosen otherwise."""
 
-import errno
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +15,15 @@ LINGER_MS = 200  # for the last messages to leave; the default would block exit 
 class Access(NamedTuple):
     keys: str | None = None  # a folder from `gazeline keys`
     is_open: bool = False  # whether other machines may connect with no key
+
+
+def require_private(address: str, access: Access, option: str) -> None:
+    """Pictures pass between machines only with keys; `--open` is not enough."""
+    if "://" in address and not (is_local(address) or access.keys):
+        raise GazelineError(
+            f"Other machines could reach {address}, and {option} carries pictures. "
+            "Use 127.0.0.1, or add --keys with a folder from `gazeline keys`."
+        )
 
 
 class Server:
@@ -52,22 +60,19 @@ class Server:
         self._context.term()
 
     def _admit_only(self, folder: Path) -> None:
-        from zmq.auth.thread import ThreadAuthenticator
-
+        from realtime.transport.guard import Guard
         from realtime.transport.keys import serve_with
 
         serve_with(self.socket, folder)
         if not any(folder.glob("allowed/*.key")):
             raise StreamError(f"No client is allowed yet: run `gazeline keys {folder} NAME`.")
-        self._guard = ThreadAuthenticator(self._context)
-        self._guard.start()
-        self._guard.configure_curve(location=folder / "allowed")
+        self._guard = Guard(self._context, folder / "allowed")
 
 
 def _why_not(address: str, option: str, error: Exception) -> str:
     if not isinstance(error, zmq.ZMQError):
         return str(error)
-    if error.errno == errno.EADDRINUSE:
+    if error.errno == zmq.EADDRINUSE:
         return (
             f"{address} is in use, perhaps by another Gazeline. "
             f"Stop that program, or choose another port with {option}."

@@ -5,7 +5,7 @@ The client imports this, so it needs nothing but msgpack and NumPy.
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgpack
 import numpy as np
@@ -13,13 +13,22 @@ from numpy.typing import NDArray
 
 from realtime.types import CurrentLook, Heatmap, Person, Target
 
+if TYPE_CHECKING:
+    from realtime.attention.events import Event
+
 VERSION = 1
-TOPICS = ("gaze", "heatmap", "event", "status", "truth")
+TOPICS = ("gaze", "heatmap", "event", "status", "truth", "frame")
 FIELDS = {
     "gaze": ("frame", "size", "people"),
     "heatmap": ("frame", "ids", "shape"),
     "event": ("kind", "people", "target", "duration_s"),
+    "frame": ("frame", "size", "encoding"),
 }
+# Of frames that another program pushes. The raw encodings are named as in ROS.
+CHANNELS = {"bgr8": 3, "rgb8": 3, "bgra8": 4, "rgba8": 4, "mono8": 1}
+MOST_PUSHED_PIXELS = 4096 * 4096
+MOST_PUSHED_BYTES = 4 * MOST_PUSHED_PIXELS + 1024
+LATEST_TIME_S = 1e10  # beyond this, a time is surely in smaller units
 
 
 class StreamError(Exception):
@@ -63,6 +72,17 @@ def target_fields(target: Target) -> dict[str, Any]:
 
 def target_from(fields: Mapping[str, Any]) -> Target:
     return Target(fields["kind"], fields.get("name"), fields["probability"])
+
+
+def event_fields(event: "Event", to_unix_s: float) -> dict[str, Any]:
+    fields: dict[str, Any] = {"kind": event.kind, "people": list(event.people)}
+    fields |= {"target": event.target and target_fields(event.target)}
+    fields |= {"start": event.start_s + to_unix_s, "duration_s": round(event.duration_s, 3)}
+    return fields | ({"reason": event.reason} if event.reason else {})
+
+
+def box_fields(boxes: Mapping[str, Sequence[float] | None]) -> dict[str, Any]:
+    return {name: box and [round(edge, 4) for edge in box] for name, box in boxes.items()}
 
 
 def person_fields(person: Person) -> dict[str, Any]:

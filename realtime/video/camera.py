@@ -3,7 +3,9 @@
 import logging
 import os
 import sys
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -16,6 +18,8 @@ from realtime.types import Frame
 log = logging.getLogger(__name__)
 
 NO_CAMERA = "`gazeline doctor` lists the cameras, and `--source demo` needs none."
+PERMISSION_S, RETRY_S = 45.0, 1.0  # for the user to answer macOS; and between tries
+DEVICES, DESCRIPTIONS = Path("/dev"), Path("/sys/class/video4linux")
 
 
 class Camera:
@@ -47,11 +51,18 @@ class Camera:
         self._capture.release()
 
 
-def candidates() -> list[str]:
-    """What is worth trying as a camera."""
-    if sys.platform == "linux":
-        return sorted(str(path) for path in Path("/dev").glob("video*"))
-    return [str(index) for index in range(4)]
+def cameras() -> dict[str, str]:
+    """The name of each camera that the system lists, by what `--source` calls it."""
+    if sys.platform != "linux":
+        from cv2_enumerate_cameras import enumerate_cameras
+
+        backend = cv2.CAP_MSMF if sys.platform == "win32" else cv2.CAP_AVFOUNDATION
+        return {str(camera.index): camera.name for camera in enumerate_cameras(backend)}
+    names = {str(path): "unnamed" for path in sorted(DEVICES.glob("video*"))}
+    for device in names:
+        with suppress(OSError):
+            names[device] = (DESCRIPTIONS / Path(device).name / "name").read_text().strip()
+    return names
 
 
 def _open(source: str) -> cv2.VideoCapture:
@@ -67,8 +78,24 @@ def _open(source: str) -> cv2.VideoCapture:
         capture = cv2.VideoCapture(device, cv2.CAP_V4L2)
     else:
         capture = cv2.VideoCapture(int(source)) if source.isdecimal() else cv2.VideoCapture()
+    if sys.platform == "darwin" and not capture.isOpened() and source in cameras():
+        return _open_when_allowed(source)
     if not capture.isOpened():
         raise GazelineError(
             f"Cannot open camera {source}: it is busy, not a camera, or not allowed. {NO_CAMERA}"
         )
     return capture
+
+
+def _open_when_allowed(source: str) -> cv2.VideoCapture:
+    """On macOS the first try asks the user for permission, and fails without waiting for it."""
+    log.info("Waiting for camera %s. If macOS asks whether it may be used, allow it.", source)
+    end_s = time.monotonic() + PERMISSION_S
+    while time.monotonic() < end_s:
+        time.sleep(RETRY_S)
+        if (capture := cv2.VideoCapture(int(source))).isOpened():
+            return capture
+    raise GazelineError(
+        f"Camera {source} may not be used. Allow your terminal in System Settings, under "
+        "Privacy & Security, Camera; then open the terminal again."
+    )

@@ -23,11 +23,12 @@ def open_source(
     camera: CameraSettings | None = None,
     most_pixels: float = math.inf,
     from_s: float = 0,
+    keys: str | None = None,
 ) -> Source:
-    """`source` is a camera's number or device, a video file, a stream's address, or `demo`.
+    """`source` is a camera's number or device, a video file, an address, or `demo`.
 
     `camera` is what a camera is asked for. A video skips to its last key frame before `from_s`, and
-    is scaled down to an area of `most_pixels`.
+    is scaled down to an area of `most_pixels`. `keys` guards an address to which frames are pushed.
     """
     # Each kind loads its own library alone, which saves a fifth of a second at start.
     match kind_of(source):
@@ -39,6 +40,14 @@ def open_source(
             from realtime.video.demo import Demo
 
             return Demo()
+        case "pushed":
+            from realtime.video.pushed import PushedFrames
+
+            return PushedFrames(source, keys)
+        case "stream":
+            from realtime.video.network import NetworkVideo
+
+            return NetworkVideo(source, most_pixels, from_s, (camera or CameraSettings()).fps)
         case _:
             from realtime.video.decoder import Video
 

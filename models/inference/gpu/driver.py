@@ -4,6 +4,7 @@ import ctypes
 import importlib.util
 import sys
 from contextlib import redirect_stdout
+from typing import Any
 
 from models.inference.runtime import PROVIDERS, onnxruntime
 
@@ -15,6 +16,7 @@ GPU_PACKAGES = ("onnx", "filelock")
 WINDOWS = sys.platform == "win32"
 DRIVER = "nvcuda.dll" if WINDOWS else "libcuda.so.1"
 TENSORRT = "nvinfer_10.dll" if WINDOWS else "libnvinfer.so.10"
+LEAST_DRIVER, LEAST_CAPABILITY = 13000, (7, 5)  # what onnxruntime-gpu is built for
 MULTIPROCESSORS, CAPABILITY_MAJOR, CAPABILITY_MINOR = 16, 75, 76  # of CUdevice_attribute
 
 
@@ -27,6 +29,16 @@ def why_no_gpu() -> str | None:
         return "no NVIDIA driver is installed"
     if driver.cuInit(0):
         return "the NVIDIA driver finds no GPU"
+    try:
+        card = _card()
+    except OSError as error:
+        return f"the NVIDIA driver fails: {error}"
+    if (version := card["driver"]) < LEAST_DRIVER:
+        cuda = f"{version // 1000}.{version % 1000 // 10}"
+        return f"the NVIDIA driver is for CUDA {cuda}, so update it to release 580 or later"
+    if (capability := tuple(card["attributes"][:2])) < LEAST_CAPABILITY:
+        has, needs = ("{}.{}".format(*pair) for pair in (capability, LEAST_CAPABILITY))
+        return f"the {card['card']} has compute capability {has}, and {needs} is the least"
     return None if all(map(importlib.util.find_spec, GPU_PACKAGES)) else "the gpu extra is missing"
 
 
@@ -42,7 +54,7 @@ def load_libraries(device: str) -> dict[str, object]:
     return setup
 
 
-def _card() -> dict[str, object]:
+def _card() -> dict[str, Any]:
     """The first GPU that this process may see, which is the one that the runtime takes."""
     driver, name = ctypes.CDLL(DRIVER), ctypes.create_string_buffer(256)
 

@@ -219,7 +219,7 @@ def test_live_a_stall_is_not_counted_as_looking():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[regions.a]\nbox = [10, 20, 300, 400]", "regions.a.box.0: 10 is not from 0 to 1"),
+        ("[regions.a]\nbox = [10, 20, 300, 400]", "regions.a.box.0: 10 is not from -1 to 2"),
         ("[regions.a]\nbox = [0.5, 0, 0.2, 1]", "x1 < x2"),
         ("[regions.a]\npolygon = [[0, 0], [1, 1]]", "at least 3"),
         ("[regions.a]", "either box"),

@@ -30,7 +30,7 @@ def test_a_region_is_set_and_a_marker_sent_while_running(start_app, address, tmp
     before = time.time()
     assert command("realtime", "mark", "trial é", address).returncode == 0
     assert before < app.until("event", kind="marker", label="trial é")["time"] < time.time()
-    with pytest.raises(ValueError, match="not from 0 to 1"):
+    with pytest.raises(ValueError, match="not from -1 to 2"):
         control.set_regions({"ahead": {"box": [0, 0, 640, 480]}})
     threading.Timer(1, control.set_regions, [{"ahead": None}]).start()
     ended = next(e for e in stream if e.kind == "look_end" and e.target.name == "ahead")

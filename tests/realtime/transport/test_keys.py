@@ -1,12 +1,15 @@
 """Serving other machines: only with keys, or by an explicit choice."""
 
 import shutil
+from contextlib import ExitStack
 
 import pytest
 from helpers import PATIENCE_S, command
 
 from models import GazelineError
 from realtime.client import Control, subscribe
+from realtime.live.broadcast import Broadcast
+from realtime.settings import load_settings
 from realtime.transport.publisher import Publisher
 
 
@@ -34,3 +37,9 @@ def test_only_a_client_with_an_allowed_key_receives(start_app, address, tmp_path
     assert not app.socket.poll(0)
     app.process.terminate()
     assert app.finish()[0] == 0
+
+
+def test_open_is_not_enough_to_publish_pictures():
+    settings = load_settings(bind="tcp://0.0.0.0:5556", open=True, publish_frames=True)
+    with ExitStack() as stack, pytest.raises(GazelineError, match="carries pictures"):
+        Broadcast(settings, stack)

@@ -1,0 +1,1 @@
+"""Regions that follow their object. Live and batch work share the tracker."""
