@@ -12,10 +12,15 @@ Keys = str | Path | None  # a client's folder from `gazeline keys`
 
 
 def connect(
-    address: str, topics: Sequence[str], keys: Keys, kind: int = zmq.SUB, **options: int
+    address: str,
+    topics: Sequence[str],
+    keys: Keys,
+    kind: int = zmq.SUB,
+    context: zmq.Context | None = None,
+    **options: int,
 ) -> zmq.Socket:
     """A socket of that ZeroMQ `kind` with those `options`, for the caller to close."""
-    socket: zmq.Socket = zmq.Context.instance().socket(kind)
+    socket: zmq.Socket = (context or zmq.Context.instance()).socket(kind)
     try:
         for name, value in {"linger": 0, **options}.items():
             setattr(socket, name, value)

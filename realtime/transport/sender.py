@@ -1,8 +1,11 @@
 """Pushing frames to the app. The client imports this, so it needs only pyzmq, msgpack and NumPy."""
 
 import math
+import threading
 import weakref
-from time import sleep
+from collections import deque
+from contextlib import suppress
+from time import monotonic
 from typing import Any, Self
 
 import msgpack
@@ -13,7 +16,7 @@ from realtime.transport import wire
 from realtime.transport.connection import Keys, connect
 
 ENCODINGS = {1: "mono8", 3: "bgr8", 4: "bgra8"}
-LAST_FRAME_S = 0.25
+LAST_FRAME_S = 0.5  # for the last frame to leave, at closing
 
 
 class FrameSender:
@@ -28,8 +31,9 @@ class FrameSender:
             raise wire.StreamError(
                 f"Pictures go to another machine, such as {address}, only with keys."
             )
-        self._socket = connect(address, (), keys, zmq.PUSH, conflate=1)
-        self._close = weakref.finalize(self, _close, self._socket)  # also as the program ends
+        options = {"sndhwm": 1, "immediate": 1, "linger": round(1000 * LAST_FRAME_S)}
+        self._outbox = _Outbox(connect(address, (), keys, zmq.PUSH, zmq.Context(), **options))
+        self._close = weakref.finalize(self, self._outbox.close)  # also as the program ends
 
     def send(self, image: np.ndarray | bytes, time: float | None = None) -> None:
         """`image` is a uint8 array in BGR order, or grey, or BGRA; or the bytes of a JPEG file.
@@ -39,7 +43,7 @@ class FrameSender:
         if time is not None and not abs(time := float(time)) <= wire.LATEST_TIME_S:
             raise ValueError(f"time must be in Unix seconds, not {time}.")
         fields = _jpeg(image) if isinstance(image, bytes) else _raw(image)
-        self._socket.send(msgpack.packb(fields | {"time": time}), copy=False)
+        self._outbox.put(msgpack.packb(fields | {"time": time}))
 
     def close(self) -> None:
         self._close()
@@ -51,10 +55,36 @@ class FrameSender:
         self.close()
 
 
-def _close(socket: zmq.Socket) -> None:
-    """The last frame gets time to leave: a socket that keeps only the newest does not linger."""
-    sleep(LAST_FRAME_S)
-    socket.close()
+class _Outbox:
+    """Sends the newest message from a thread, whenever the socket has room.
+
+    ZeroMQ's own CONFLATE can lose the newest message too, and always does at closing.
+    """
+
+    def __init__(self, socket: zmq.Socket) -> None:
+        self._newest: deque[bytes] = deque(maxlen=1)
+        self._has_news, self._end_s = threading.Event(), math.inf
+        self._thread = threading.Thread(target=self._send, args=(socket,), daemon=True)
+        self._thread.start()
+
+    def put(self, message: bytes) -> None:
+        self._newest.append(message)
+        self._has_news.set()
+
+    def close(self) -> None:
+        self._end_s = monotonic() + LAST_FRAME_S
+        self._has_news.set()
+        self._thread.join()
+
+    def _send(self, socket: zmq.Socket) -> None:
+        with socket.context, socket:  # ending its own context waits for what is on its way
+            while self._end_s == math.inf or (self._newest and monotonic() < self._end_s):
+                if not self._newest:
+                    self._has_news.wait()
+                    self._has_news.clear()
+                elif socket.poll(50, zmq.POLLOUT):
+                    with suppress(zmq.Again):  # the app has just gone
+                        socket.send(self._newest.pop(), zmq.NOBLOCK, copy=False)
 
 
 def _jpeg(data: bytes) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """Pushed frames, transforms, snapshots and the source's own clock."""
 
+import subprocess
+import sys
 import time
 from contextlib import closing
 from itertools import islice
@@ -59,9 +61,10 @@ def test_the_newest_frame_wins_and_a_sender_never_waits(address):
             assert next(iter(source)).source_time_s == 1999
 
 
-def test_a_frame_that_is_sent_just_before_closing_arrives(source):
-    with FrameSender(source.address) as sender:
-        sender.send(PICTURE, 5)
+def test_a_frame_that_is_sent_just_before_its_program_ends_arrives(source):
+    program = f"import numpy, realtime.client as c; s = c.FrameSender({source.address!r})\n"
+    program += "s.send(numpy.zeros((720, 1280, 3), 'u1'), 5)"
+    subprocess.run([sys.executable, "-c", program], check=True)
     assert source._server.socket.poll(5000) and next(iter(source)).source_time_s == 5
 
 
