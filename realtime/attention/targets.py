@@ -17,6 +17,8 @@ from realtime.types import People, Target
 
 UNSURE = Target("unsure", None, 0.0)
 HAND_HEADS = 0.5  # the length of a hand, in sizes of the head of whoever looks
+# For a region that moves. Such a thing draws the eye, and the chooser knows nothing of it.
+LEAST_IN_FRAME = 0.3
 # The thresholds by which stores of version 1 were scored, and still are.
 V1_OUT_OF_FRAME, V1_IN_FRAME, V1_OTHER = 0.35, 0.5, 0.8
 
@@ -51,7 +53,8 @@ def choose_targets(
         *(column.tolist() for column in columns), strict=True
     ):
         kind = CALLS[call]
-        if kind in ("other", "unsure") and index >= 0 and inside >= LEAST_PROBABILITY:
+        least = LEAST_IN_FRAME if index >= 0 and names[index] in boxes else LEAST_PROBABILITY
+        if kind in ("other", "unsure") and index >= 0 and inside >= least:
             targets.append(Target("region", names[index], inside * mass))
         elif kind == "out_of_frame" and outside >= 0:
             targets.append(Target("region", names[outside], chance))

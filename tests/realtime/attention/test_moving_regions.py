@@ -54,6 +54,16 @@ def test_a_look_at_the_hand_counts_for_a_thing_that_moves():
     assert target(moved, looker((0.7, 0.68)), attention=attention) == "other"
 
 
+def test_a_thing_that_moves_settles_a_toss_up_but_overrules_no_call():
+    tracked, at_it = {"toy": Region(box=TOY, track=True)}, (0.32, 0.64)
+    toss_up = looker(at_it, in_frame=0.35, at_camera=0.3)
+    assert [target(r, toss_up, toy=TOY) for r in (tracked, {"toy": Region(box=TOY)})] == [
+        "toy",
+        "unsure",
+    ]
+    assert target(tracked, looker(at_it, in_frame=0.4), toy=TOY) == "out_of_frame"
+
+
 def test_without_track_a_region_moves_straight_between_its_keyframes():
     keyframes = [{"at_s": 5.0, "box": [0.8, 0.6, 0.9, 0.7]}]
     regions = {"car": Region(box=[0.0, 0.6, 0.1, 0.7], at_s=1.0, keyframes=keyframes)}
