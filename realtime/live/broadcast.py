@@ -29,7 +29,7 @@ from realtime.transport.publisher import Publisher
 from realtime.transport.recording import StreamRecorder
 from realtime.transport.sockets import Access, require_private
 from realtime.types import FrameResult, Person
-from realtime.video.demo import demo_regions
+from realtime.video.demo import cup_region
 
 log = logging.getLogger(__name__)
 
@@ -136,4 +136,4 @@ def _first_regions(settings: Settings) -> Regions:
     drawn = read_regions(DRAWN_REGIONS if DRAWN_REGIONS.is_file() else None)
     if drawn:
         log.info("Going on with the regions in %s: %s.", DRAWN_REGIONS, ", ".join(drawn))
-    return {**(demo_regions(demo) if demo else {}), **drawn}
+    return {**({"cup": cup_region(demo)} if demo else {}), **drawn}

@@ -11,7 +11,7 @@ from realtime.settings import Settings
 
 PLAIN_HEAD = 0.8  # the detector is seldom this sure of a head that is not upright
 LEAD = 0.08
-SETTLED = 0.85
+SETTLED = 0.87  # more than the verifier can make of a doubtful head
 FIRST_WAIT_S, LONGEST_WAIT_S = 2.0, 120.0
 
 

@@ -75,8 +75,8 @@ def test_the_demo_has_a_region_and_a_client_outlasts_a_restart(start_app, addres
     (tmp_path / "regions.toml").write_text("[regions.Shelf]\nbox = [0.8, 0, 1.02, 1]")
     app = start_app("--source", "demo", "--loop")
     control = Control(address, timeout_s=PATIENCE_S)
-    assert list(next(subscribe(address, timeout_s=PATIENCE_S)).regions) == ["camcorder"]
-    assert list(app.until("status")["regions"]) == ["camcorder", "Shelf"]
+    assert list(next(subscribe(address, timeout_s=PATIENCE_S)).regions) == ["cup"]
+    assert list(app.until("status")["regions"]) == ["cup", "Shelf"]
     app.process.terminate()
     assert "Going on with the regions in regions.toml: Shelf" in app.finish()[1]
     again = start_app("--source", "demo", "--loop")
