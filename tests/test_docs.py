@@ -23,7 +23,8 @@ from models.looks import Predictions
 from realtime.address import DEFAULT_ADDRESS
 from realtime.live.broadcast import Broadcast
 from realtime.settings import load_settings
-from realtime.types import FrameResult, People
+from realtime.types import Frame, FrameResult, People
+from realtime.video.sources import open_source
 
 EXAMPLES = {
     f"{page.name}:{number}": code
@@ -31,19 +32,22 @@ EXAMPLES = {
     for number, code in enumerate(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
 }
 ENDLESS = re.compile(r"subscribe\(|events\(|\.chunks\(")
+PUSH_ADDRESS = "tcp://127.0.0.1:5555"
 SERIAL_PORT = "/dev/ttyUSB0"
 
 
-def looking_at(point):
+def looking_at(point, at_camera=0):
     heatmap, one = blob(point) / blob(point).sum(), np.ones(1, np.float32)
-    where = heatmap[None], one, np.array([point]), np.array([[1, 0, 0]])
-    predictions = Predictions(*where, 0 * one, one, np.zeros((1, 1), np.float32))
+    where = heatmap[None], (1 - at_camera) * one, np.array([point]), np.array([[1, 0, 0]])
+    predictions = Predictions(
+        *where, at_camera * one, (1 - at_camera) * one, np.zeros((1, 1), np.float32)
+    )
     return People.of([1], as_boxes([0.1, 0.1, 0.2, 0.3]), one, predictions)
 
 
 @contextmanager
 def streaming(address, regions):
-    """The app's own sockets and rules, with one person who looks at the cup and away by turns."""
+    """The app's own sockets and rules, with someone who looks at the cup and the lens by turns."""
     stopping = threading.Event()
 
     def stream():
@@ -52,9 +56,10 @@ def streaming(address, regions):
                 load_settings(source="demo", bind=address, regions=regions), stack
             )
             for number in range(25 * 2 * PATIENCE_S):
-                people = looking_at((0.5, 0.8) if number % 30 < 20 else (0.8, 0.2))
+                people = looking_at((0.5, 0.8), at_camera=number % 30 >= 20)
                 now_s = time.perf_counter()
                 broadcast.send_frame("demo", number, FrameResult(people, now_s, (640, 360)))
+                broadcast.publisher.send_picture(Frame(np.zeros((9, 16, 3), "u1")), number, "demo")
                 broadcast.send_status("demo", {"state": "running"}, now_s)
                 if stopping.wait(0.04):
                     break
@@ -89,6 +94,8 @@ def test_an_example_runs(name, folder, address, request):
             code = (
                 f"import realtime.address; realtime.address.DEFAULT_ADDRESS = {address!r}\n{code}"
             )
+        pushed = stack.enter_context(closing(open_source("tcp://127.0.0.1:*")))
+        code = code.replace(PUSH_ADDRESS, pushed.address)
         if SERIAL_PORT in code:
             unit = Unit(LabPeople(Board(), Faults()), Faults(), 4, 0)
             code = code.replace(SERIAL_PORT, stack.enter_context(closing(Port(unit))).path)
@@ -103,6 +110,8 @@ def test_an_example_runs(name, folder, address, request):
         else:
             printed = script.communicate()[0]
             assert script.returncode == 0 and bool(printed) == ("print(" in code)
+        if pushed.address in code:
+            assert next(iter(pushed)).size == (1024, 512)
 
 
 def test_the_help_names_the_other_commands():
