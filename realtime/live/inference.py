@@ -46,5 +46,5 @@ def run(pipe: Connection, settings: Settings, rings: dict[str, Ring], first_id: 
         results = dict(zip(tracked, Watcher.estimate_together(list(tracked.values())), strict=True))
         pipe.send(Inferred([results.get(name) for name in work.refs]))
         for name, (_, seen) in tracked.items():
-            if hint := checks[name].update(seen.frame.image, seen.time_s, seen.heads.scores):
+            if hint := checks[name].update(seen.frame.image, seen.time_s):
                 pipe.send(Sideways(name, hint))

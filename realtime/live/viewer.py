@@ -13,7 +13,7 @@ from realtime.live.messages import Displayed, Drawn, Ended, Overlay
 from realtime.live.ring import Ring
 from realtime.objects.exemplars import Exemplar
 from realtime.types import Frame
-from realtime.ui.overlay import draw_notice, draw_targets
+from realtime.ui.overlay import as_drawn, draw_notice, draw_targets
 from realtime.ui.window import LARGEST, Window
 
 EVENTS_S = 0.05
@@ -46,7 +46,9 @@ def run(pipe: Connection, ring: Ring, source: str | None) -> None:
 
 def _painted(frame: Frame, overlay: Overlay) -> Image:
     image = fitted(frame.image, *LARGEST)
-    draw_people(image, overlay.people, [person.id for person in overlay.people])
+    draw_people(
+        image, list(map(as_drawn, overlay.people)), [person.id for person in overlay.people]
+    )
     draw_targets(image, overlay.people, {})
     draw_eyes(image, overlay.people)
     if overlay.notice:

@@ -1,12 +1,14 @@
 """Drawing regions and named targets, for the window and for the overlays of `analyze`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from models.common.drawing import BLACK, WHITE, colour_of, draw_text, pixel
 from models.common.images import Image
+from models.defaults import LEAST_PROBABILITY
 from realtime.attention.regions import Regions
 from realtime.types import Person
 
@@ -26,6 +28,13 @@ def draw_outline(image: Image, corners: list[list[float]]) -> None:
     points[0] = points[0].clip(1, np.array(image.shape[1::-1]) - 2)
     cv2.polylines(image, points, True, BLACK, 3, cv2.LINE_AA)
     cv2.polylines(image, points, True, WHITE, 1, cv2.LINE_AA)
+
+
+def as_drawn(person: Person) -> Person:
+    """A look at a region in the picture is drawn as one, though `in_frame` alone is unsure."""
+    beyond = 1 - person.in_frame - (person.at_camera or 0)
+    is_inside = person.target.kind == "region" and beyond < LEAST_PROBABILITY
+    return replace(person, in_frame=1.0, at_camera=0.0) if is_inside else person
 
 
 def draw_targets(image: Image, people: Sequence[Person], labels: Mapping[int, str]) -> None:

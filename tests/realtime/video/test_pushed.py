@@ -194,7 +194,7 @@ def test_the_hint_names_the_turn_that_makes_a_picture_upright(follower, scene, r
     settings = load_settings(rotate=rotate, mirror=mirror)
     seen = Transform.of(settings).image(np.ascontiguousarray(np.rot90(scene)))
     check = SidewaysCheck(follower.detector, settings)
-    first, second = (check.update(seen, time_s, np.zeros(0)) for time_s in (0, 9))
+    first, second = (check.update(seen, time_s) for time_s in (0, 9))
     assert second is None and (first is None if rotate == 90 else first.endswith("--rotate 90."))
 
 
