@@ -14,6 +14,7 @@ from models.inference.chooser import Chooser, Evidence
 from models.inference.detector import HeadDetector, Heads
 from models.inference.direction import DirectionModel
 from models.inference.gaze import GazeModel
+from models.inference.mirror import on_grid
 from models.inference.session import Session
 from models.looks import Gaze, Predictions, gazes_of
 
@@ -72,6 +73,7 @@ class GazeFollower:
 
     def estimate(self, image: Image, heads: Floats) -> Predictions:
         """Where one or more heads look, from the picture as it is and mirrored."""
+        heads = on_grid(heads)
         cues = self.direction_model.both_ways(image, heads)
         evidence = Evidence(*self.model.both_ways(image, heads), cues)
         return self.chooser(evidence, heads, image.shape[1] / image.shape[0])

@@ -32,7 +32,6 @@ from models.mediapipe_tasks import require_mediapipe
 
 LONGEST_SIDE = 2048
 STRIDE = 32
-GRID = 2**13  # boxes lie on it, so that mirroring one adds no rounding error
 SAME_HEAD_IOU, SAME_HEAD_COVER, VOTE_IOU = 0.45, 0.6, 0.6
 LEAST_VERIFIED, BEYOND_DOUBT = 0.25, 0.75
 VERIFIER_WEIGHT = 0.4  # moves a score by up to half of this; more would lose backs of heads
@@ -93,7 +92,6 @@ class HeadDetector:
         runs = [self._candidates(image, way, least / 2) for way in mirrored]
         boxes, scores = (np.concatenate(parts) for parts in zip(*runs, strict=True))
         boxes, scores = weighted_nms(boxes, scores, least)
-        boxes = as_boxes(np.round(boxes * GRID) / GRID)
         if opinion:
             for row in np.flatnonzero((scores >= least_verified) & (scores < BEYOND_DOUBT)):
                 scores[row] += VERIFIER_WEIGHT * (opinion(boxes[row], scores[row]) - 0.5)

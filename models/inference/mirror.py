@@ -7,6 +7,7 @@ from models.common.boxes import Floats
 from models.common.images import Image
 
 STEP = 16
+GRID = 2**13
 
 
 def leans_left(image: Image) -> bool:
@@ -18,6 +19,11 @@ def leans_left(image: Image) -> bool:
 
 def mirror_image(image: Image) -> Image:
     return np.asarray(cv2.flip(image, 1), np.uint8)
+
+
+def on_grid(boxes: Floats) -> Floats:
+    """Rounded to binary fractions, which are mirrored with no rounding error."""
+    return np.asarray(np.round(boxes * GRID) / GRID, np.float32)
 
 
 def mirror_boxes(boxes: Floats) -> Floats:
