@@ -141,12 +141,8 @@ class Settings(Section):
 
     def of_results(self) -> dict[str, Any]:
         """Those that decide results. None is a path or an address, so they can be passed on."""
-        return self.model_dump(include={"heads", "people", "attention"}) | self.of_picture()
-
-    def of_picture(self) -> dict[str, Any]:
-        """`rotate`, `mirror` and `crop`, where they change anything."""
-        names = {"rotate", "mirror", "crop"}
-        return self.model_dump(include=names, exclude_defaults=True, mode="json")
+        names = {"rotate", "mirror", "crop", "heads", "people", "attention"}
+        return self.model_dump(include=names, mode="json")
 
 
 def presets() -> dict[str, Path]:

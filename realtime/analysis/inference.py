@@ -17,10 +17,13 @@ from models.common.errors import GazelineError
 from models.common.files import sha256_of
 from models.common.images import image_size, read_image
 from models.follower import GazeFollower
-from realtime.people.watcher import Watcher, load_follower
+from realtime.people.orientation import SidewaysCheck
+from realtime.people.tracking import nearest
+from realtime.people.watcher import TrackedFrame, Watcher, load_follower
 from realtime.settings import Settings
 from realtime.types import Frame, FrameResult, People
 from realtime.video.decoder import Video
+from realtime.video.transform import Transform
 
 T = TypeVar("T")
 AHEAD = 6  # enough to even out the frames on which the detector runs
@@ -46,13 +49,17 @@ def identity(follower: GazeFollower) -> dict[str, Any]:
 
 
 def infer_photo(
-    path: Path, follower: GazeFollower, info: dict[str, Any]
+    path: Path, follower: GazeFollower, settings: Settings, info: dict[str, Any]
 ) -> Generator[FrameResult, None, None]:
     """People are numbered from left to right."""
     image_size(path)  # which refuses an absurd one before it is decoded
-    image, people = read_image(path), People.nobody()
+    image, people = Transform.of(settings).image(read_image(path)), People.nobody()
     info["size"] = Frame(image).size
     boxes, scores = follower.detector(image, follower.threshold)
+    if hint := SidewaysCheck(follower.detector, settings).update(image, 0):
+        info["notes"].append(hint)
+    kept = nearest(boxes, settings.people.most)
+    boxes, scores = boxes[kept], scores[kept]
     if len(order := centres(boxes)[:, 0].argsort()):
         predictions = follower.estimate(image, boxes[order])
         people = People.of(np.arange(len(order)) + 1, boxes[order], scores[order], predictions)
@@ -69,11 +76,20 @@ def infer_video(
 ) -> Generator[FrameResult, None, None]:
     """Decoding, tracking and gaze each have a thread. Adds `size` and `notes` to `info`."""
     watcher = Watcher(settings, follower=follower)
+    transform, check = Transform.of(settings), SidewaysCheck(follower.detector, settings)
+    pixels = transform.pixels_before(settings.most_pixels)
+
+    def track(frame: Frame, start_s: float) -> TrackedFrame:
+        tracked = watcher.track(transform.frame(frame), start_s)
+        if hint := check.update(tracked.frame.image, start_s):
+            info["notes"].append(hint)
+        return tracked
+
     with (
-        closing(Video(str(path.absolute()), settings.most_pixels, skip_s=from_s)) as video,
+        closing(Video(str(path.absolute()), pixels, skip_s=from_s)) as video,
         closing(prefetched(timed(video, info["notes"]))) as frames,
         closing(
-            prefetched((watcher.track(f, start_s), end_s) for f, (start_s, end_s) in frames)
+            prefetched((track(f, start_s), end_s) for f, (start_s, end_s) in frames)
         ) as tracked_frames,
     ):
         for tracked, end_s in tracked_frames:

@@ -19,6 +19,7 @@ from realtime.analysis.names import PEOPLE, Names, PeopleFile
 from realtime.analysis.options import Options, choices_of, inference_settings
 from realtime.analysis.outputs import Outputs, key_of
 from realtime.analysis.scoring import Scorer
+from realtime.analysis.tracks import TABLE as REGIONS_TABLE
 from realtime.analysis.trials import Trial
 from realtime.attention.regions import Regions, as_fields, changed, read_regions
 from realtime.settings import Settings
@@ -140,13 +141,21 @@ class Job:
         if record.get("key") != self.scoring_key or record.get("media") != self.media:
             return False
         has_elan = outputs.is_intact(ELAN) or has_edits(elan)
-        return self.has_tables and has_elan and all(map(outputs.is_intact, (FRAMES, REPORT)))
+        moving = [REGIONS_TABLE] * any(region.moves for region in self.regions().values())
+        files = FRAMES, REPORT, *moving
+        return self.has_tables and has_elan and all(map(outputs.is_intact, files))
 
     def regions(self) -> Regions:
         return self._with_own(self.options.regions, OWN_REGIONS)
 
     def masks(self) -> Regions:
-        return self._with_own(self.options.masks, OWN_MASKS)
+        masks = self._with_own(self.options.masks, OWN_MASKS)
+        if tracked := [name for name, mask in masks.items() if mask.track]:
+            raise GazelineError(
+                f"The mask {tracked[0]} cannot be tracked, as a lost track would reveal what it "
+                "hides. Move it by keyframes."
+            )
+        return masks
 
     def names(self, people: PeopleFile | None = None) -> Names:
         """By `people`, or else by the input's own file."""

@@ -31,8 +31,12 @@ from realtime.analysis.options import inference_settings
 from realtime.analysis.outputs import RELEASE, Outputs, key_of, set_aside
 from realtime.analysis.scoring import Scorer
 from realtime.analysis.summary import SummaryRow, summarise
+from realtime.analysis.tracks import TABLE as REGIONS_TABLE
+from realtime.analysis.tracks import Tracks, remove_tracks
 from realtime.analysis.trials import Trial
 from realtime.attention.regions import as_fields
+from realtime.settings import Settings
+from realtime.video.transform import Transform
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +59,9 @@ def run_job(job: Job, progress: Progress = lambda _: None) -> str | None:
         if job.inference and (job.inference.again or not job.is_inferred):
             _infer(job, job.inference, outputs, progress)
             job = replace(job)
+        if job.info:
+            tracks = Tracks(job.folder, job.info, job.regions())
+            tracks.make(job.input, job.options.for_scoring(), progress)
         if not job.is_scored:
             _score(job, outputs)
         if job.needs_overlay and job.input.is_present:
@@ -99,13 +106,14 @@ def _infer(job: Job, inference: Inference, outputs: Outputs, progress: Progress)
     # Names the numbering: a run that goes on from a checkpoint may number people differently.
     info["ids"] = key_of(info["key"], checkpoint.frames) if checkpoint.frames else info["key"]
     if job.input.is_photo:
-        frames = infer_photo(path, follower, info)
+        frames = infer_photo(path, follower, settings, info)
     else:
         frames = infer_video(path, follower, settings, info, progress, checkpoint.resume_s)
     with closing(frames):
         checkpoint.extend(frames)
     chunks = _with_users_ids(job, outputs, checkpoint, info)
     outputs.save(key=None, overlay_key=None)
+    remove_tracks(job.folder)
     store.write_chunks(job.folder / store.NAME, chunks, info)
     outputs.save(ids_of=info["ids"])
     checkpoint.remove()
@@ -125,6 +133,9 @@ def _with_users_ids(
         for path in (*own, stored):
             path.rename(kept / path.name)
         log.warning("%s has changed. What belongs to the old file is in %s.", job.input.path, kept)
+    elif old and _view_of(old) != _view_of(info):  # heads cannot be matched by their places
+        for path in own:
+            set_aside(path, "outdated", "is for the picture as it was turned or cropped before")
     elif old and (own or job.edited_files()) and store.is_readable(stored):
         earlier = {person["id"] for person in old["people"]} | set(old.get("retired_ids", []))
         splits = PeopleFile.read(job.folder / PEOPLE).split
@@ -137,6 +148,10 @@ def _with_users_ids(
         for path in own:
             set_aside(path, "outdated", "is for the ids of a store that is lost")
     return checkpoint.chunks()
+
+
+def _view_of(info: dict[str, Any]) -> Transform:
+    return Transform.of(Settings(**inference_settings(info["settings"])))
 
 
 def _score(job: Job, outputs: Outputs) -> None:
@@ -152,6 +167,8 @@ def _score(job: Job, outputs: Outputs) -> None:
         files = (*TABLES, FRAMES, ELAN, REPORT)
         paths = {name: stack.enter_context(outputs.writing(name)) for name in files}
         result = scorer.score(trials, paths[FRAMES])
+        if scorer.tracks.regions:
+            scorer.tracks.write_table(stack.enter_context(outputs.writing(REGIONS_TABLE)))
         looks, summary = result.final, list(summarise(result, scorer.regions, named))
         sequences = social.sequences(looks.looks)
         totals = list(social.totals(result, looks.episodes + sequences, named))
@@ -165,6 +182,8 @@ def _score(job: Job, outputs: Outputs) -> None:
         date = datetime.fromtimestamp(scorer.path.stat().st_mtime, UTC)
         write_elan(paths[ELAN], annotations_of(looks), job.media, _made_by(job), date)
         write_report(paths[REPORT], result, summary, totals, scorer.regions, record)
+    if not scorer.tracks.regions:
+        outputs.clear([REGIONS_TABLE])
     outputs.save(**record)
 
 
@@ -220,7 +239,7 @@ def _draw(job: Job, outputs: Outputs) -> None:
     keys, scorer = {"overlay_key": job.overlay_key, "privacy_key": job.privacy_key}, job.scorer()
     paint = Painter(scorer, Concealer(scorer.path, job.options.blur, job.masks()))
     with outputs.writing(job.overlay.name) as path:
-        write_overlay(path, job.input, paint, scorer.settings.most_pixels, _made_by(job))
+        write_overlay(path, job.input, paint, scorer.settings, _made_by(job))
     outputs.save(blurred=job.options.blur != "none", overlay_due=False, **keys)
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from realtime.analysis.corrections import Timelines
 from realtime.analysis.looks import Looks
 from realtime.analysis.names import Names
 from realtime.analysis.store import ResultChunk
+from realtime.analysis.tracks import Tracks
 from realtime.analysis.trials import Trial
 from realtime.attention.events import Events, TargetKey
 from realtime.attention.regions import Regions
@@ -78,11 +79,19 @@ class Scorer:
     corrections: Timelines = field(default_factory=dict)
     adapter: Adapter | None = None
 
+    @cached_property
+    def tracks(self) -> Tracks:
+        return Tracks(self.path.parent, self.info, self.regions)
+
     def chunks(self, start_s: float = 0, end_s: float = np.inf) -> Iterator[ScoredChunk]:
         """Those that hold the frames of this time."""
         for chunk in self.names.applied(store.read_chunks(self.path, start_s, end_s)):
             people = chunk.people
-            found = choose_targets(people, self.regions, self.settings.attention, chunk.counts)
+            boxes = self.tracks.at(chunk.start_s[chunk.frame_of_row])
+            attention, (width, height) = self.settings.attention, self.info["size"]
+            found = choose_targets(
+                people, self.regions, attention, chunk.counts, boxes, width / height
+            )
             if self.adapter:
                 found = self.adapter(people, found)
             targets, corrected, times_s = list(found), [0] * len(found), chunk.middle_s

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from models.common.errors import GazelineError
+from realtime.address import kind_of
 from realtime.commands import options
 
 log = logging.getLogger(__name__)
@@ -50,6 +51,9 @@ def analyze(
     masks: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Regions to black out in the overlay.")
     ] = None,
+    rotate: options.Rotate = None,
+    mirror: options.Mirror = None,
+    crop: options.Crop = None,
     config: options.Config = None,
     model: options.Model = None,
     detector: options.Detector = None,
@@ -72,7 +76,14 @@ def analyze(
     from realtime.settings import load_settings
 
     cv2.setNumThreads(1)  # its pool would fight the runtime's
-    settings = load_settings(config, model=model, detector=detector, device=device, regions=regions)
+    if any(kind_of(str(path)) == "stream" for path in inputs or []):  # which may hold a password
+        raise GazelineError(
+            "An input is a file or a folder. `gazeline run --source` reads addresses."
+        )
+    models = {"model": model, "detector": detector, "device": device}
+    settings = load_settings(
+        config, **models, regions=regions, rotate=rotate, mirror=mirror, crop=crop
+    )
     failures = batch.analyze(
         inputs or [],
         out,
@@ -95,31 +106,40 @@ def regions(
         str | None, typer.Option(metavar="0|PATH|URL", help="By default camera 0.")
     ] = None,
     at: Annotated[float, typer.Option(min=0, metavar="SECONDS", help="The moment to show.")] = 0,
+    rotate: options.Rotate = None,
+    mirror: options.Mirror = None,
+    crop: options.Crop = None,
 ) -> None:
     """Draw regions with the mouse, on a photo or a frame of a video."""
     from models.common.drawing import fitted
     from models.common.images import PHOTO_SUFFIXES, read_image
     from realtime.attention.regions import read_regions, save_changes
+    from realtime.settings import load_settings
     from realtime.ui.display import why_no_display
     from realtime.ui.window import LARGEST, Window
     from realtime.video.sources import open_source
+    from realtime.video.transform import Transform
 
     if cause := why_no_display():
         raise GazelineError(f"Regions cannot be drawn, as {cause}. They can be typed in {file}.")
+    transform = Transform.of(load_settings(rotate=rotate, mirror=mirror, crop=crop))
     window = Window()
-    window.editor.regions = read_regions(file if file.exists() else None)
+    editor = window.editor
+    editor.regions = read_regions(file if file.exists() else None)
     if source and Path(source).suffix.lower() in PHOTO_SUFFIXES:
         image = read_image(Path(source))
     else:
         with closing(open_source(source or "0", from_s=at)) as pictures:
             for number, picture in enumerate(pictures):
-                image = picture.image
+                image, editor.at_s = picture.image, picture.media_time_s
                 # A camera's first frames are dark.
                 if number == 10 if picture.media_time_s is None else picture.media_time_s >= at:
                     break
-    image = fitted(image, *LARGEST)
+    image, editor.adds_keyframes = fitted(transform.image(image), *LARGEST), editor.at_s is not None
     while not window.was_closed(30):
+        moving = {name: region for name, region in editor.regions.items() if region.moves}
+        editor.boxes = {n: tuple(r.boxes_at([editor.at_s or 0])[0]) for n, r in moving.items()}
         window.show(image.copy(), "Drag a box or click corners   right click removes   q quits")
-        if changes := window.editor.take_changes():
+        if changes := editor.take_changes():
             save_changes(file, changes)
             log.info("Saved the regions in %s", file)

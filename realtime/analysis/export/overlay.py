@@ -19,9 +19,12 @@ from realtime.analysis.export.privacy import Concealer
 from realtime.analysis.inference import prefetched, timed
 from realtime.analysis.inputs import Input
 from realtime.analysis.scoring import Scorer
+from realtime.attention.regions import Regions, placed
+from realtime.settings import Settings
 from realtime.types import Person
-from realtime.ui.region_editor import draw_regions
+from realtime.ui.overlay import as_drawn, draw_regions
 from realtime.video.decoder import Video
+from realtime.video.transform import Transform
 
 TIME_BASE = Fraction(1, 90000)
 CAPTIONS = {"camera": "at the camera", "out_of_frame": "out of frame", "other": "elsewhere"}
@@ -38,23 +41,27 @@ class Painter:
         image = image.copy()
         time_s, people, marks = next(self._frames)
         self._conceal(image, time_s)
-        draw_regions(image, self._scorer.regions)
-        own = [person for person, mark in zip(people, marks, strict=True) if not mark]
+        at = self._scorer.tracks.at(np.array([time_s]))
+        boxes = {name: tuple(box) for name, (box,) in at.items() if not np.isnan(box[0])}
+        draw_regions(image, regions := placed(self._scorer.regions, boxes))
+        own = [as_drawn(person) for person, mark in zip(people, marks, strict=True) if not mark]
         draw_people(image, own, [p.id for p in own], [self._labels[p.id] for p in own])
         for person, mark in zip(people, marks, strict=True):
             (kind, name, _), colour = person.target, colour_of(person.id)
             name = self._labels[int(name)] if name and kind == "person" else name
             words = f"at {name}" if name else ""
             if mark:
-                self._draw_set_target(image, person, people)
+                self._draw_set_target(image, person, people, regions)
                 words = f"{words or CAPTIONS.get(kind, kind)} ({mark})"
             if words:
                 draw_text(image, words, pixel(image, (person.head[0], person.head[3])), colour)
         return image
 
-    def _draw_set_target(self, image: Image, person: Person, people: list[Person]) -> None:
+    def _draw_set_target(
+        self, image: Image, person: Person, people: list[Person], regions: Regions
+    ) -> None:
         """The gaze model's heatmap would contradict it, so there is only a line to its middle."""
-        (kind, name, _), colour, regions = person.target, colour_of(person.id), self._scorer.regions
+        (kind, name, _), colour = person.target, colour_of(person.id)
         points = [
             centres(as_boxes(p.head))[0] for p in people if (kind, name) == ("person", str(p.id))
         ]
@@ -77,14 +84,18 @@ class Painter:
 
 
 def write_overlay(
-    path: Path, source: Input, paint: Painter, pixels: int, made_by: Mapping[str, Any]
+    path: Path, source: Input, paint: Painter, settings: Settings, made_by: Mapping[str, Any]
 ) -> None:
+    transform = Transform.of(settings)
     if source.is_photo:
-        write_image(path, paint(read_image(source.path)))
+        write_image(path, paint(transform.image(read_image(source.path))))
         return
+    pixels = transform.pixels_before(settings.most_pixels)
     with (
         closing(Video(str(source.path), pixels)) as video,
-        closing(prefetched((paint(p.image), span) for p, span in timed(video, []))) as frames,
+        closing(
+            prefetched((paint(transform.image(p.image)), span) for p, span in timed(video, []))
+        ) as frames,
         av.open(str(path.absolute()), "w", options={"movflags": "+faststart"}) as file,
     ):
         file.metadata["comment"] = json.dumps(made_by)

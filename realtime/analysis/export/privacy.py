@@ -10,7 +10,7 @@ from models.common.drawing import BLACK, pixel
 from models.common.images import Image, resize
 from realtime.analysis import store
 from realtime.analysis.options import Blur
-from realtime.attention.regions import Regions
+from realtime.attention.regions import Regions, moving_boxes, placed
 
 # Across the picture's shorter side, so that not even a face that fills it can be recognised.
 PICTURE_CELLS = 8
@@ -32,7 +32,7 @@ class Concealer:
             _blur(image[y1:y2, x1:x2], HEAD_CELLS)
         if self._blur == "all":
             _blur(image, PICTURE_CELLS)
-        for mask in self._masks.values():
+        for mask in placed(self._masks, moving_boxes(self._masks, time_s, {})).values():
             cv2.fillPoly(image, [np.array([pixel(image, c) for c in mask.corners])], BLACK)
 
 
