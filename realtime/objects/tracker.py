@@ -13,6 +13,9 @@ from realtime.objects.track import ObjectTrack
 from realtime.types import Frame
 
 shared_model = cache(ObjectModel)  # loaded, and downloaded, when the first object is tracked
+# Objects rest on a live frame that is this many budgets old, as after the detector.
+# They never rest on two in a row.
+LATE_BUDGETS = 1.5
 
 
 class ObjectTracker:
@@ -28,6 +31,7 @@ class ObjectTracker:
         self._exemplars = Exemplars()
         self._tracks: dict[str, ObjectTrack] = {}  # the one that has waited longest comes first
         self._boxes: dict[str, Box | None] = {}
+        self._rests = False
 
     def follow(self, exemplars: Mapping[str, Exemplar]) -> None:
         """Follow these and no others. One that is unchanged goes on from where it is."""
@@ -43,8 +47,11 @@ class ObjectTracker:
         """The box of each object that is visible. `heads` are the frame's, in fractions."""
         if self.regions is not None:
             self.follow(self._exemplars.update(self.regions, frame))
-        end_s = time.perf_counter() + self._budget_s
-        for name in list(self._tracks):
+        now_s = time.perf_counter()
+        end_s = now_s + self._budget_s
+        is_late = now_s - (frame.capture_time_s or now_s) > LATE_BUDGETS * self._budget_s
+        self._rests = is_late and not self._rests
+        for name in [] if self._rests else list(self._tracks):
             self._tracks[name] = track = self._tracks.pop(name)
             self._boxes[name] = track.update(frame.image, time_s, heads)
             if time.perf_counter() >= end_s:

@@ -1,5 +1,6 @@
 """Tracking objects: the logic through a stand-in network, and the real one where it is at hand."""
 
+import time
 from contextlib import closing
 
 import cv2
@@ -156,3 +157,10 @@ def test_the_real_network_leaves_a_puppet_that_a_face_hides_and_finds_it_again(s
     said = verdicts(follow(images, truth[0]), truth)
     shared_model.cache_clear()
     assert said[20:50] == "-" * 30 and said[75:].count(".") > 0.95 * len(said[75:])
+
+
+def test_objects_rest_on_a_late_live_frame_but_never_on_two(toy_tracker):
+    image, box = with_toy(TABLE, (0.2, 0.5))
+    tracker = ObjectTracker({"toy": Region(box=box, track=True)}, budget_s=0.01)
+    late = Frame(image, capture_time_s=time.perf_counter() - 1)
+    assert [list(tracker.update(late, n / FPS, NO_HEADS)) for n in range(2)] == [[], ["toy"]]
