@@ -9,7 +9,7 @@ import cv2
 from calibration.display.painting import PANEL, operator_view, subject_view
 from calibration.display.scene import KeyPress, Scene, Shown
 from calibration.settings import DisplaySettings
-from realtime.ui.window import open_first_window
+from realtime.ui.window import is_closed, open_first_window
 
 SUBJECT, OPERATOR = "Gazeline subject", "Gazeline operator"
 ALIASES = {"\x1b": "q", "\r": " ", "\n": " "}
@@ -69,10 +69,6 @@ def _handle_events(pipe: Connection, titles: list[str]) -> None:
     if (code := cv2.waitKey(1)) > 0:
         letter = chr(code & 0xFF).lower()
         pipe.send(KeyPress(ALIASES.get(letter, letter)))
-    try:
-        is_open = all(cv2.getWindowProperty(title, cv2.WND_PROP_VISIBLE) for title in titles)
-    except cv2.error:
-        is_open = False
-    if not is_open:
+    if any(map(is_closed, titles)):
         pipe.send(KeyPress("q"))
         raise EOFError

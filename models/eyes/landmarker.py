@@ -1,12 +1,11 @@
 """Finding a head's face with MediaPipe's face landmarker."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from models.catalogue import find_model
+from models.catalogue import named_or_fetched
 from models.common.boxes import Box, Floats
 from models.common.errors import GazelineError
 from models.common.files import sha256_of
@@ -22,14 +21,7 @@ BLINKS = ("eyeBlinkLeft", "eyeBlinkRight")
 
 def landmarker_file() -> Path:
     require_mediapipe()
-    if not (given := os.environ.get(VARIABLE)):
-        try:
-            return find_model("heads", "mediapipe").fetch()
-        except GazelineError as error:
-            raise GazelineError(f"{error} Or name a copy in {VARIABLE}.") from error
-    if not (path := Path(given).expanduser()).is_file():
-        raise GazelineError(f"{VARIABLE} names {path}, which is not a file.")
-    return path
+    return named_or_fetched(VARIABLE, "heads", "mediapipe")
 
 
 class Landmarker:
