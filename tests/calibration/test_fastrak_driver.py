@@ -186,9 +186,11 @@ def test_monitor_leaves_the_unit_as_found_after_ctrl_c_however_often_it_is_press
     found, line = unit_settings(unit), [*CALIBRATE, "monitor", "--json", "--port", path]
     with subprocess.Popen(line, stdout=subprocess.PIPE, text=True) as monitor:
         assert {json.loads(monitor.stdout.readline())["station"] for _ in range(4)} == {1, 2}
-        while monitor.poll() is None:
+        end_s = time.monotonic() + 30
+        while monitor.poll() is None and time.monotonic() < end_s:
             monitor.send_signal(signal.SIGINT)
             time.sleep(0.1)
+        monitor.kill()  # one that is still there fails the check below
     assert_left_as(unit, found)
 
 
