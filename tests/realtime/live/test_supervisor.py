@@ -5,7 +5,7 @@ import os
 import signal
 from contextlib import closing
 
-from realtime.live.messages import Inferred, Loaded
+from realtime.live.messages import Inferred, Loaded, Work
 from realtime.live.ring import FrameRef, Ring
 from realtime.live.supervisor import INFERENCE, RECENT_FRAMES, HangLimit, Supervisor
 from realtime.live.worker import Died
@@ -40,7 +40,7 @@ def test_inference_that_passes_the_limit_is_stopped(scene, monkeypatch):
         return messages[0][1]
 
     monkeypatch.setattr("realtime.live.worker.FROZEN_S", float("inf"))
-    ring, frames = Ring(), {"a": FrameRef(0, scene.shape, (1024, 512), 0.0, None, None)}
+    ring, frames = Ring(), Work({"a": FrameRef(0, scene.shape, (1024, 512), 0.0, None, None)}, {})
     ring.write(0, scene)
     try:
         with closing(Supervisor()) as supervisor:
